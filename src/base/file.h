@@ -1,0 +1,10 @@
+/* Whole reads and writes, which go on after EINTR and short counts. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+/** Appends the file to `out`. Refuses one longer than `limit` bytes. */
+MUST_USE struct error *file_read(const char *path, size_t limit, struct buffer *out);
+
+MUST_USE struct error *file_write(int fd, struct bytes bytes);

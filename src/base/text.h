@@ -1,0 +1,13 @@
+/* Text that comes from a target or a file, made safe to show. */
+#pragma once
+
+#include "base/bytes.h"
+
+/** The length of the valid UTF-8 character that starts `text`, or 0. `text` must not be empty. */
+size_t text_decode(struct bytes text, uint32_t *code_point);
+
+/**
+ * Appends `text` with C escapes for all that a terminal would act on: controls, invalid UTF-8 and
+ * the marks that reorder text. With a `quote` other than 0, that and backslash are escaped too.
+ */
+void text_escape(struct buffer *out, struct bytes text, char quote);

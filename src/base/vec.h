@@ -1,0 +1,68 @@
+/* The one growable array. A zeroed VEC is empty; growing it moves its items. */
+#pragma once
+
+#include "base/alloc.h"
+
+#include <string.h>
+
+#define VEC(type)        \
+    struct {             \
+        type *items;     \
+        size_t len, cap; \
+    }
+
+/** Makes room for `extra` more items. */
+#define vec_reserve(vec, extra)                                                             \
+    ((vec)->cap - (vec)->len < (size_t)(extra)                                              \
+         ? (void)((vec)->items = vec_grow_((vec)->items, &(vec)->cap, (vec)->len + (extra), \
+                                           sizeof(__typeof__(*(vec)->items))))              \
+         : (void)0)
+
+#define vec_push(vec, ...) (vec_reserve(vec, 1), (void)((vec)->items[(vec)->len++] = (__VA_ARGS__)))
+#define vec_pop(vec) ((vec)->items[--(vec)->len])
+#define vec_last(vec) ((vec)->items[(vec)->len - 1])
+
+/** Inserts before `index`, keeping the order. */
+#define vec_insert(vec, index, ...)                                        \
+    do {                                                                   \
+        size_t at_ = (index);                                              \
+        vec_reserve(vec, 1);                                               \
+        memmove((vec)->items + at_ + 1, (vec)->items + at_,                \
+                ((vec)->len++ - at_) * sizeof(__typeof__(*(vec)->items))); \
+        (vec)->items[at_] = (__VA_ARGS__);                                 \
+    } while (0)
+
+/** Removes the item at `index`, keeping the order. */
+#define vec_remove(vec, index)                                             \
+    do {                                                                   \
+        size_t at_ = (index);                                              \
+        memmove((vec)->items + at_, (vec)->items + at_ + 1,                \
+                (--(vec)->len - at_) * sizeof(__typeof__(*(vec)->items))); \
+    } while (0)
+
+/** Removes the last item equal to the scalar `value`, if there is one. */
+#define vec_remove_value(vec, value)            \
+    do {                                        \
+        for (size_t i_ = (vec)->len; i_-- > 0;) \
+            if ((vec)->items[i_] == (value)) {  \
+                vec_remove(vec, i_);            \
+                break;                          \
+            }                                   \
+    } while (0)
+
+/** `item` points at each element in turn. The body must not grow or shrink the vector. */
+#define vec_foreach(item, vec) \
+    for (__auto_type item = (vec)->items; item && item < (vec)->items + (vec)->len; item++)
+
+#define vec_sort(vec, compare)                                                                \
+    ((vec)->len ? qsort((vec)->items, (vec)->len, sizeof(__typeof__(*(vec)->items)), compare) \
+                : (void)0)
+
+#define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->len = (vec)->cap = 0))
+
+static inline RETURNS_NONNULL void *vec_grow_(void *items, size_t *cap, size_t need, size_t size)
+{
+    size_t doubled = *cap ? *cap * 2 : 4;
+    *cap = doubled > need ? doubled : need;
+    return xrealloc(items, *cap, size);
+}

@@ -1,0 +1,76 @@
+/*
+ * Recorded values are bytes that their type decodes. Each value, nested ones too, is a status byte
+ * and, only if that is VALUE_OK:
+ *
+ *     numbers, pointers   type->size bytes, little-endian
+ *     string, bytes       varint (length << 1 | cut), then the bytes
+ *     function            8 bytes of address, varint length, then the name
+ *     struct              each member's value
+ *     array               varint (count << 1 | cut), then each element's value
+ */
+#pragma once
+
+#include "base/bytes.h"
+#include "model/type.h"
+
+/* Stored in traces: append only. Every status after VALUE_NULL is a reason for having no value. */
+enum value_status {
+    VALUE_OK,
+    VALUE_NULL, /* a string that is a null pointer: known, and so not "unavailable" */
+    VALUE_UNREADABLE,
+    VALUE_NULL_POINTER,
+    VALUE_OPTIMISED_OUT,
+    VALUE_NO_RETURN,
+};
+
+/** Why the value is unavailable, in words; NULL for VALUE_OK and VALUE_NULL. */
+const char *value_reason(enum value_status status);
+
+/** One decoded level of a value. It borrows from the bytes that it was read from. */
+struct value {
+    enum value_status status;
+    struct bytes data; /* a number's bytes, a string, or a function's name */
+    uint64_t address;  /* TYPE_FUNCTION */
+    size_t count;      /* members or elements, which follow in the cursor */
+    bool cut;          /* a string or array that went on past what was recorded */
+};
+
+/** Reads one level. Malformed bytes fail the cursor. */
+struct value value_read(struct cursor *cursor, const struct type *type);
+
+/** Moves past one whole value. Malformed bytes fail the cursor. */
+void value_skip(struct cursor *cursor, const struct type *type);
+
+/** An integer, bool, enum, flag set or pointer, widened with its sign if it has one. */
+__int128 value_integer(const struct value *value, const struct type *type);
+
+static inline void value_put_status(struct buffer *out, enum value_status status)
+{
+    buffer_add_byte(out, (uint8_t)status);
+}
+
+static inline void value_put_number(struct buffer *out, const void *little_endian, size_t size)
+{
+    value_put_status(out, VALUE_OK);
+    buffer_add(out, little_endian, size);
+}
+
+/** Starts an array, whose elements must follow. */
+static inline void value_put_count(struct buffer *out, size_t count, bool cut)
+{
+    value_put_status(out, VALUE_OK);
+    buffer_add_varint(out, (uint64_t)count << 1 | cut);
+}
+
+static inline void value_put_string(struct buffer *out, struct bytes text, bool cut)
+{
+    value_put_count(out, text.len, cut);
+    buffer_add(out, text.data, text.len);
+}
+
+static inline void value_put_function(struct buffer *out, uint64_t address, struct bytes name)
+{
+    value_put_number(out, &address, sizeof address);
+    buffer_add_varint(out, name.len);
+    buffer_add(out, name.data, name.len);
+}
