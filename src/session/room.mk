@@ -1,0 +1,2 @@
+libptracer_a_SOURCES += \
+	src/session/tracer.h
