@@ -1,0 +1,2 @@
+libptracer_a_SOURCES += \
+	src/cli/read.h

@@ -39,10 +39,11 @@ struct frame {
 enum event_kind {
     EVENT_ENTER,
     EVENT_EXIT,
-    EVENT_INLINE, /* an inlined copy: like an enter, with no exit */
-    EVENT_MARK,   /* text */
-    EVENT_LOST,   /* count */
-    EVENT_SPEC,   /* text: the change, as it was typed */
+    EVENT_INLINE,    /* an inlined copy: like an enter, with no exit */
+    EVENT_MARK,      /* text */
+    EVENT_LOST,      /* count */
+    EVENT_SPEC,      /* text: the change, as it was typed */
+    EVENT_THROTTLED, /* about `count` calls of `definition` went unrecorded in `dur` before `ts` */
 };
 
 /* Stored in traces: append only. */
@@ -69,7 +70,7 @@ struct event {
     int32_t pid, tid;
     uint64_t track;
     uint64_t ts;
-    uint64_t dur;   /* exit */
+    uint64_t dur;   /* exit, throttled */
     uint32_t depth; /* recorded calls open on the track below this one */
     const struct definition *definition;
     struct bytes values;        /* one for each field; none on an exit that is not a return */

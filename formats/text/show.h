@@ -1,0 +1,20 @@
+/* Values, times and counts as text for people. All that these append is safe for a terminal. */
+#pragma once
+
+#include "model/event.h"
+
+/** Appends the value at the cursor, as in `{status=200, path="/a"}`, and moves past it. */
+void show_value(struct buffer *out, struct cursor *cursor, const struct type *type);
+
+/** Appends "KEY=VALUE, ..." for an event's items other than its return value. */
+void show_arguments(struct buffer *out, const struct event *event);
+
+/** Appends an exit's return value. Returns false if it has none. */
+bool show_result(struct buffer *out, const struct event *event);
+
+enum {
+    DURATION_WIDTH = 10
+};
+
+/** Appends a time such as "41.250 us", padded on the left to `width`. */
+void show_duration(struct buffer *out, uint64_t nanoseconds, size_t width);
