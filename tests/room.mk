@@ -1,0 +1,38 @@
+# Every C file in tests/unit and tests/fuzz is a program, so none is listed here.
+PYTHON = /usr/bin/python3
+TEST_ENV = PTRACER=$(abs_builddir)/ptracer PYTHONDONTWRITEBYTECODE=1
+PYTEST = $(TEST_ENV) $(PYTHON) -m pytest -q
+PYTEST_FLAGS = -n auto
+FUZZ_SECONDS = 30
+
+UNITS = $(patsubst $(srcdir)/tests/%.c,%,$(wildcard $(srcdir)/tests/unit/*.c))
+LINK_TEST = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(COMPILE) $(LDFLAGS) -o $@ $< $(LDADD)
+
+unit/%: tests/unit/%.c $(wildcard $(srcdir)/tests/unit/*.h) libptracer.a
+	$(LINK_TEST)
+
+fuzzers/%: tests/fuzz/%.c $(wildcard $(srcdir)/tests/fuzz/*.h) libptracer.a
+	$(LINK_TEST) -fsanitize=fuzzer
+
+units: $(UNITS)
+
+check-local: all units
+	$(PYTEST) $(PYTEST_FLAGS) $(srcdir)/tests
+
+stress: all units
+	$(PYTEST) --full $(STRESS_FLAGS) $(srcdir)/tests/stress
+
+bench: all
+	$(TEST_ENV) PYTHONPATH=$(abs_srcdir)/tests $(PYTHON) -m bench $(TOPICS)
+
+fuzz:
+	$(srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS)
+
+clean-local: clean-tests
+clean-tests:
+	rm -rf unit fuzzers fuzzing
+
+.PHONY: units stress bench fuzz clean-tests
+
+EXTRA_DIST += $(filter-out %/node_modules %/__pycache__, \
+	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/*)))

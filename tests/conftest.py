@@ -1,0 +1,47 @@
+"""Every test runs in a sandbox of its own; stress tests also get a size and a seed."""
+
+import random
+import re
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness.sandbox import sandbox  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the stress tests at full length")
+    parser.addoption("--seed", type=int, default=1, help="seed of the tests' random choices")
+
+
+@pytest.fixture(autouse=True)
+def tmp_path(request):
+    """The test's current directory. Unlike pytest's own, an ordinary user can reach it."""
+    with sandbox(re.sub(r"\W+", "_", request.node.name)) as path:
+        yield path
+
+
+@pytest.fixture
+def rng(request):
+    return random.Random(request.config.getoption("--seed"))
+
+
+@pytest.fixture
+def scale(request):
+    """scale(short, full) is `full` under `make stress`, and `short` in the ordinary suite."""
+    return lambda short, full: full if request.config.getoption("--full") else short
+
+
+@pytest.fixture
+def tally(record_property):
+    """tally(text) prints a line at the end of the run."""
+    return lambda text: record_property("tally", text)
+
+
+def pytest_terminal_summary(terminalreporter):
+    for outcome in "passed", "failed":
+        for report in terminalreporter.getreports(outcome):
+            for key, text in report.user_properties:
+                if key == "tally":
+                    terminalreporter.write_line(text)
