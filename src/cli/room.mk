@@ -1,2 +1,3 @@
 libptracer_a_SOURCES += \
-	src/cli/read.h
+	src/cli/read.h \
+	src/cli/repl.h

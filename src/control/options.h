@@ -1,0 +1,25 @@
+/* The one table of options: command lines, files of options, messages and the REPL all use it. */
+#pragma once
+
+#include "base/error.h"
+#include "model/command.h"
+
+#include <stdio.h>
+
+enum command_source {
+    SOURCE_RUN = 1,     /* ptracer run ...: the first word that is no option starts the program */
+    SOURCE_ATTACH = 2,  /* ptracer -p PID ... */
+    SOURCE_MESSAGE = 4, /* from a client: it cannot name a file of options */
+};
+
+/**
+ * Parses `argv`, which ends with NULL and holds neither "ptracer" nor "run". Unless `help` or
+ * `version` is set, a command to run has a program and any other has a pid. Any thread may call it.
+ */
+MUST_USE struct error *command_parse(enum command_source source, char *const argv[],
+                                     struct command **out);
+void command_free(struct command *command);
+DEFINE_AUTO(command)
+
+/** --help: for `ptracer run` with SOURCE_RUN, and otherwise for ptracer as a whole. */
+void options_print_help(enum command_source source, FILE *out);
