@@ -1,3 +1,4 @@
 libptracer_a_SOURCES += \
+	src/cli/list.h \
 	src/cli/read.h \
 	src/cli/repl.h

@@ -3,6 +3,9 @@ libptracer_a_SOURCES += \
 	src/model/command.h \
 	src/model/ctl.h \
 	src/model/event.h \
+	src/model/item.c \
+	src/model/item.h \
+	src/model/plan.h \
 	src/model/spec.h \
 	src/model/type.h \
 	src/model/value.c \
