@@ -61,8 +61,8 @@ enum test_kind {
     TEST_GREATER_OR_EQUAL,
 };
 
-/** `value & mask`, or the value alone. */
-struct term {
+/** One side of a comparison: `value & mask`, or the value alone. */
+struct side {
     struct operand value, mask;
     bool is_masked;
 };
@@ -70,7 +70,7 @@ struct term {
 struct test {
     enum test_kind kind;
     size_t first, second;    /* OR, AND, NOT: indexes of earlier tests */
-    struct term left, right; /* the other kinds */
+    struct side left, right; /* the other kinds */
 };
 
 /** An item that a condition reads. It must be recorded, under its key, for the condition to work.
