@@ -1,6 +1,7 @@
-/* The x86-64 part of arch.h. Only files under arch/ look inside these. */
+/* The x86-64 part of arch.h. Only files under arch/ look inside the structures. */
 #pragma once
 
+#include <stdint.h>
 #include <sys/user.h>
 
 /** The kernel's NT_PRSTATUS register set. */
@@ -11,4 +12,19 @@ struct regs {
 /** The kernel's NT_PRFPREG register set. */
 struct fpregs {
     struct user_fpregs_struct fp;
+};
+
+/** A breakpoint, and the bytes that it replaces. */
+typedef uint8_t trap_word;
+#define ARCH_TRAP ((trap_word)0xcc)
+
+/** For PTRACE_POKEUSER, which costs less than setting every register. */
+#define ARCH_PC_OFFSET __builtin_offsetof(struct user, regs.rip)
+
+enum {
+    ARCH_PAGE_SIZE = 4096,
+    ARCH_RED_ZONE = 128, /* bytes below the stack pointer that belong to the program */
+    ARCH_MAX_INSTRUCTION = 15,
+    ARCH_REACH = 1 << 30, /* the furthest that a displaced instruction may be from its place */
+    ARCH_CONTEXT_WORDS = 22,
 };
