@@ -34,5 +34,5 @@ clean-tests:
 
 .PHONY: units stress bench fuzz clean-tests
 
-EXTRA_DIST += $(filter-out %/node_modules %/__pycache__, \
+EXTRA_DIST += bootstrap examples $(filter-out %/node_modules %/__pycache__, \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/*)))
