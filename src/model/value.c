@@ -1,5 +1,7 @@
 #include "model/value.h"
 
+#include <math.h>
+
 const char *value_reason(enum value_status status)
 {
     switch (status) {
@@ -68,4 +70,40 @@ __int128 value_integer(const struct value *value, const struct type *type)
         number = -1;
     memcpy(&number, value->data.data, size);
     return number;
+}
+
+static double half_to_double(uint16_t bits)
+{
+    int exponent = bits >> 10 & 31;
+    int fraction = bits & 1023;
+    double magnitude = exponent == 31 ? (fraction ? NAN : INFINITY)
+                       : exponent     ? ldexp(fraction + 1024, exponent - 25)
+                                      : ldexp(fraction, -24);
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+__float128 value_real(const struct value *value)
+{
+    union {
+        __float128 quad;
+        long double extended;
+        double real;
+        float single;
+        uint16_t half;
+    } number = {0};
+    if (value->data.len == 0 || value->data.len > sizeof number)
+        return 0;
+    memcpy(&number, value->data.data, value->data.len);
+    switch (value->data.len) {
+    case 2:
+        return half_to_double(number.half);
+    case 4:
+        return number.single;
+    case 8:
+        return number.real;
+    case 10:
+        return number.extended;
+    default:
+        return number.quad;
+    }
 }

@@ -44,6 +44,9 @@ void value_skip(struct cursor *cursor, const struct type *type);
 /** An integer, bool, enum, flag set or pointer, widened with its sign if it has one. */
 __int128 value_integer(const struct value *value, const struct type *type);
 
+/** A TYPE_FLOAT of any size, exactly. */
+__float128 value_real(const struct value *value);
+
 static inline void value_put_status(struct buffer *out, enum value_status status)
 {
     buffer_add_byte(out, (uint8_t)status);

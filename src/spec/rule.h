@@ -25,3 +25,11 @@ DEFINE_AUTO(rule)
 
 /** SIGNAL@ACTION,... */
 MUST_USE struct error *signal_trigger_parse(const char *text, struct signal_trigger *out);
+
+struct action_name {
+    const char *name; /* it ends in '=' if a value follows */
+    unsigned action;  /* 0 for `clear` */
+};
+
+/** The actions of -T, up to one with no name. */
+const struct action_name *action_names(void);
