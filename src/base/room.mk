@@ -11,6 +11,8 @@ libptracer_a_SOURCES += \
 	src/base/file.h \
 	src/base/map.c \
 	src/base/map.h \
+	src/base/near.c \
+	src/base/near.h \
 	src/base/say.c \
 	src/base/say.h \
 	src/base/text.c \

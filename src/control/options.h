@@ -6,6 +6,13 @@
 
 #include <stdio.h>
 
+enum {
+    COMMAND_MAX_OPTIONS = 16384, /* and as many patterns */
+    COMMAND_MAX_PIDS = 4096,
+    COMMAND_MAX_BYTES = 1 << 20, /* of a file of options, and of a message */
+    COMMAND_MAX_NESTING = 8,     /* of files of options */
+};
+
 enum command_source {
     SOURCE_RUN = 1,     /* ptracer run ...: the first word that is no option starts the program */
     SOURCE_ATTACH = 2,  /* ptracer -p PID ... */
