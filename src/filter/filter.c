@@ -299,8 +299,20 @@ static void exit_after_waiting(struct filter *filter, struct track *track, size_
     } else if (enter->state == HELD_KEPT || call_is_kept(filter, track, index, exit)) {
         enter->state = HELD_KEPT;
         enter->exit = queue_add(&track->queue, &filter->outlet, exit, HELD_KEPT);
+        enter->exit->is_owed = false;
     } else {
         queue_drop(&track->queue, &filter->outlet, enter);
+    }
+}
+
+static void call_end(struct filter *filter, struct track *track, size_t index, struct event *exit)
+{
+    const struct call *call = &track->calls.items[index];
+    if (call->enter) {
+        exit_after_waiting(filter, track, index, exit);
+    } else if (call->is_shown) {
+        exit->depth = call->depth;
+        track_pass(filter, track, exit);
     }
 }
 
@@ -312,13 +324,7 @@ static void track_exit(struct filter *filter, struct track *track, struct event 
             return;
     } while (track->calls.items[index].ts != exit->ts - exit->dur);
 
-    const struct call *call = &track->calls.items[index];
-    if (call->enter) {
-        exit_after_waiting(filter, track, index, exit);
-    } else if (call->is_shown) {
-        exit->depth = call->depth;
-        track_pass(filter, track, exit);
-    }
+    call_end(filter, track, index, exit);
     if (index + 1 == track->calls.len)
         track->calls.len--;
     else
@@ -351,20 +357,56 @@ static void tracks_free(struct filter *filter)
     filter->current = NULL;
 }
 
+/* Ends the call in the trace. It stays on the stack, for the sake of what it hands down. */
+static void call_cut(struct filter *filter, struct track *track, size_t index, uint64_t ts)
+{
+    struct call *call = &track->calls.items[index];
+    struct event exit = {.kind = EVENT_EXIT,
+                         .how = EXIT_CUT,
+                         .pid = call->pid,
+                         .tid = call->tid,
+                         .track = track->id,
+                         .ts = ts > call->ts ? ts : call->ts,
+                         .definition = call->definition};
+    exit.dur = exit.ts - call->ts;
+    call_end(filter, track, index, &exit);
+    *call = (struct call){.ts = call->ts, .heritage = call->heritage};
+}
+
+static void track_cut(struct filter *filter, struct track *track, uint64_t ts)
+{
+    for (size_t index = track->calls.len; index-- > 0;) {
+        call_cut(filter, track, index, ts);
+        struct heritage *heritage = &track->calls.items[index].heritage;
+        if (heritage->standing == STANDING_ON_TRIAL)
+            heritage->standing = STANDING_OUTSIDE;
+    }
+    track_flush(filter, track);
+}
+
+static void track_cut_sent(struct filter *filter, struct track *track, uint64_t ts)
+{
+    struct queue *queue = &track->queue;
+    queue_send_owed(queue, &filter->outlet);
+    /* These exits go ahead of all that waits. */
+    struct held *first = TAKE(queue->first);
+    for (size_t index = track->calls.len; index-- > 0;) {
+        const struct call *call = &track->calls.items[index];
+        if (call->enter ? call->enter->state == HELD_SENT : call->is_shown)
+            call_cut(filter, track, index, ts);
+    }
+    queue->first = first;
+}
+
+void filter_split(struct filter *filter, uint64_t ts, bool keep_doubts)
+{
+    map_foreach(entry, &filter->tracks)
+        (keep_doubts ? track_cut_sent : track_cut)(filter, entry->value, ts);
+}
+
 void filter_cut(struct filter *filter, uint64_t ts)
 {
-    map_foreach(entry, &filter->tracks) {
-        struct track *track = entry->value;
-        while (track->calls.len) {
-            const struct call *call = &vec_last(&track->calls);
-            struct event exit = {EVENT_EXIT, EXIT_CUT,  call->pid,
-                                 call->tid,  track->id, .definition = call->definition};
-            exit.ts = ts > call->ts ? ts : call->ts;
-            exit.dur = exit.ts - call->ts;
-            track_exit(filter, track, &exit);
-        }
-        track_flush(filter, track);
-    }
+    filter_split(filter, ts, false);
     tracks_free(filter);
 }
 

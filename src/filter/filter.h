@@ -43,6 +43,13 @@ void filter_push(struct filter *filter, const struct policy *policy, struct even
 /** Ends every open call as `cut` at `ts`, innermost first. Nothing is left open or waiting. */
 void filter_cut(struct filter *filter, uint64_t ts);
 
+/**
+ * Like filter_cut, but the open calls go on counting for -F, -N and -D, so their exits must still
+ * be pushed; those are dropped. With `keep_doubts`, only the calls whose enters have been sent are
+ * cut, and what waits goes on waiting: it can come out later with times before `ts`.
+ */
+void filter_split(struct filter *filter, uint64_t ts, bool keep_doubts);
+
 /** The bytes of waiting events. */
 size_t filter_held(const struct filter *filter);
 

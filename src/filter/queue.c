@@ -24,6 +24,7 @@ static struct held *held_new(const struct event *event)
     struct held *held = xmalloc(size);
     held->next = held->exit = NULL;
     held->is_anchored = false;
+    held->is_owed = event->kind == EVENT_EXIT;
     held->size = size;
     held->event = *event;
 
@@ -65,12 +66,25 @@ void queue_flush(struct queue *queue, struct outlet *outlet)
     for (struct held *held; (held = queue->first) && held->state == HELD_KEPT;) {
         queue_unlink(queue, outlet, held);
         queue_send(queue, outlet, &held->event);
-        if (held->exit)
+        if (held->exit) {
             held->exit->event.depth = held->event.depth;
+            held->exit->is_owed = true;
+        }
         if (held->event.kind == EVENT_ENTER && !held->exit)
             held->state = HELD_SENT;
         else
             free(held);
+    }
+}
+
+void queue_send_owed(struct queue *queue, struct outlet *outlet)
+{
+    for (struct held *next = queue->first, *held; (held = next);) {
+        next = held->next;
+        if (held->is_owed) {
+            queue_send(queue, outlet, &held->event);
+            queue_drop(queue, outlet, held);
+        }
     }
 }
 

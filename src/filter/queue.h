@@ -22,6 +22,7 @@ struct held {
     struct held *exit; /* of an enter, once that is queued too */
     enum held_state state;
     bool is_anchored; /* inside a call that a filter is known to match */
+    bool is_owed;     /* an exit whose enter has been sent */
     size_t size;
     struct event event;
     struct frame frames[]; /* and then the values, the text and the frames' names */
@@ -51,6 +52,9 @@ struct held *queue_add(struct queue *queue, struct outlet *outlet, const struct 
 
 /** Sends everything ahead of the first event in doubt. */
 void queue_flush(struct queue *queue, struct outlet *outlet);
+
+/** Sends, out of turn, the exits whose enters have been sent. */
+void queue_send_owed(struct queue *queue, struct outlet *outlet);
 
 /** Frees an event that is in the queue or has been sent. */
 void queue_drop(struct queue *queue, struct outlet *outlet, struct held *held);
