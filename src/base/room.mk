@@ -1,6 +1,8 @@
 libptracer_a_SOURCES += \
 	src/base/alloc.c \
 	src/base/alloc.h \
+	src/base/arena.c \
+	src/base/arena.h \
 	src/base/bytes.c \
 	src/base/bytes.h \
 	src/base/cleanup.h \
