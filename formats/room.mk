@@ -1,4 +1,37 @@
 libptracer_a_SOURCES += \
+	formats/json/event.c \
+	formats/json/event.h \
+	formats/json/get.c \
+	formats/json/get.h \
+	formats/json/put.c \
+	formats/json/put.h \
+	formats/json/values.c \
+	formats/json/values.h \
+	formats/store/batch.c \
+	formats/store/batch.h \
+	formats/store/catalog.c \
+	formats/store/catalog.h \
+	formats/store/chunk.c \
+	formats/store/chunk.h \
+	formats/store/decoder.c \
+	formats/store/decoder.h \
+	formats/store/lanes.h \
+	formats/store/layout.h \
+	formats/store/lines.c \
+	formats/store/lines.h \
+	formats/store/names.c \
+	formats/store/names.h \
+	formats/store/notes.c \
+	formats/store/notes.h \
+	formats/store/planes.c \
+	formats/store/planes.h \
+	formats/store/spool.c \
+	formats/store/spool.h \
+	formats/store/writer.c \
 	formats/store/writer.h \
+	formats/text/number.c \
+	formats/text/number.h \
+	formats/text/show.c \
 	formats/text/show.h \
+	formats/text/view.c \
 	formats/text/view.h

@@ -1,5 +1,5 @@
 /*
- * Writes one session. One thread makes every call on a store, and those calls only append to
+ * Writes one session. One thread at a time makes calls on a store, and those only append to
  * memory: a thread of the store's own, which blocks every signal, compresses and writes. The caller
  * waits only when that thread is several megabytes behind. Do not fork between store_create and
  * store_close and go on with the store in the child.
@@ -9,14 +9,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "formats/store/layout.h"
 #include "model/event.h"
 
 struct store;
-
-enum store_form {
-    STORE_BINARY,
-    STORE_JSON,
-};
 
 struct store_options {
     const char *base; /* the session is BASE.N, with N above that of every session there */
@@ -43,7 +39,7 @@ MUST_USE struct error *store_delete(const char *path);
 /** "BASE.N". Borrowed until the store is closed. */
 const char *store_path(const struct store *store);
 
-/** For a session that is created first and switched on later. Call it before the first event. */
+/** Moves the start, at any time: for a session switched on later, or an event older than it. */
 void store_set_start(struct store *store, uint64_t start_ts);
 
 /**

@@ -22,7 +22,7 @@ size_t text_decode(struct bytes text, uint32_t *code_point)
     return len;
 }
 
-static bool is_inert(uint32_t code)
+bool text_is_inert(uint32_t code)
 {
     bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
     bool reorders = code == 0x61c || code == 0x200e || code == 0x200f ||
@@ -45,7 +45,7 @@ void text_escape(struct buffer *out, struct bytes text, char quote)
     for (size_t at = 0; at < text.len;) {
         uint32_t code;
         size_t len = text_decode(bytes_of(text.data + at, text.len - at), &code);
-        if (!len || !is_inert(code)) {
+        if (!len || !text_is_inert(code)) {
             escape_byte(out, text.data[at++]);
             continue;
         }

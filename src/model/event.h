@@ -46,6 +46,10 @@ enum event_kind {
     EVENT_THROTTLED, /* about `count` calls of `definition` went unrecorded in `dur` before `ts` */
 };
 
+enum {
+    EVENT_KINDS = EVENT_THROTTLED + 1
+};
+
 /* Stored in traces: append only. */
 enum exit_how {
     EXIT_RETURN,
@@ -55,6 +59,12 @@ enum exit_how {
 
 /** Tracks from here up are coroutines, goroutines and other stacks that are not a thread's own. */
 #define TRACK_FIRST_COROUTINE (UINT64_C(1) << 32)
+
+/** What people see a coroutine's track as: a number from 1. */
+static inline uint64_t track_coroutine(uint64_t track)
+{
+    return track - TRACK_FIRST_COROUTINE + 1;
+}
 
 /**
  * All that an event points to is borrowed for the length of the call that passes it.
@@ -86,4 +96,10 @@ static inline struct fields event_fields(const struct event *event)
     if (event->kind != EVENT_EXIT)
         return event->definition->entry;
     return event->how == EXIT_RETURN ? event->definition->exit : (struct fields){0};
+}
+
+/** Whether events of this kind have a definition. */
+static inline bool event_names_function(enum event_kind kind)
+{
+    return kind <= EVENT_INLINE || kind == EVENT_THROTTLED;
 }

@@ -16,6 +16,8 @@ const char *value_reason(enum value_status status)
         return "optimised out";
     case VALUE_NO_RETURN:
         return "the call did not return";
+    case VALUE_TOO_LARGE:
+        return "too large to record";
     }
     return "a reason from a newer ptracer";
 }

@@ -21,6 +21,7 @@ enum value_status {
     VALUE_NULL_POINTER,
     VALUE_OPTIMISED_OUT,
     VALUE_NO_RETURN,
+    VALUE_TOO_LARGE,
 };
 
 /** Why the value is unavailable, in words; NULL for VALUE_OK and VALUE_NULL. */

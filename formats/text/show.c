@@ -1,0 +1,222 @@
+#include "formats/text/show.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "formats/text/number.h"
+
+void show_name(struct buffer *out, const char *name)
+{
+    size_t plain = 0;
+    while (name[plain] >= ' ' && name[plain] <= '~')
+        plain++;
+    buffer_add(out, name, plain);
+    if (name[plain])
+        text_escape(out, bytes_of_text(name + plain), 0);
+}
+
+void show_frame(struct buffer *out, const struct frame *frame)
+{
+    if (frame->function)
+        show_name(out, frame->function);
+    else
+        number_put_hex(out, frame->address);
+    if (frame->file || frame->module) {
+        buffer_add_text(out, " (");
+        show_name(out, frame->file ?: frame->module);
+        if (frame->file && frame->line)
+            buffer_printf(out, ":%u", frame->line);
+        buffer_add_text(out, frame->inlined ? ", inlined)" : ")");
+    }
+}
+
+static void show_enumerator(struct buffer *out, struct bytes name)
+{
+    text_escape(out, name, 0);
+}
+
+static void show_quoted(struct buffer *out, struct bytes text, char quote)
+{
+    buffer_add_byte(out, quote);
+    text_escape(out, text, quote);
+    buffer_add_byte(out, quote);
+}
+
+/** Counts, sizes and negative error codes lie near zero, and addresses do not. */
+static bool is_like_an_address(__int128 number)
+{
+    return number > (__int128)UINT32_MAX || number < INT32_MIN;
+}
+
+static void show_integer(struct buffer *out, const struct value *value, const struct type *type)
+{
+    static const struct type bits_type = {.kind = TYPE_UNSIGNED};
+    if (type->display == DISPLAY_DECIMAL) {
+        number_put_integer(out, value, type);
+        return;
+    }
+    unsigned __int128 bits = value_integer(value, &bits_type);
+    if (type->display == DISPLAY_HEX ||
+        (type->display == DISPLAY_AUTO && is_like_an_address(value_integer(value, type)))) {
+        number_put_hex(out, bits);
+    } else if (type->display == DISPLAY_OCTAL) {
+        buffer_add_text(out, bits ? "0" : "");
+        number_put_base(out, bits, 8);
+    } else if (type->display == DISPLAY_CHAR && bits <= UINT8_MAX) {
+        show_quoted(out, bytes_of(value->data.data, value->data.len > 0), '\'');
+    } else {
+        number_put_integer(out, value, type);
+    }
+}
+
+static void show_address(struct buffer *out, uint64_t address)
+{
+    if (address)
+        number_put_hex(out, address);
+    else
+        buffer_add_text(out, "NULL");
+}
+
+static void show_parts(struct buffer *out, struct cursor *cursor, const struct value *value,
+                       const struct type *type)
+{
+    bool is_array = type->kind == TYPE_ARRAY;
+    buffer_add_byte(out, is_array ? '[' : '{');
+    for (size_t i = 0; i < value->count && !cursor->failed; i++) {
+        buffer_add_text(out, i ? ", " : "");
+        if (!is_array && *type->members[i].name) {
+            show_name(out, type->members[i].name);
+            buffer_add_byte(out, '=');
+        }
+        show_value(out, cursor, is_array ? type->element : type->members[i].type);
+    }
+    if (value->cut)
+        buffer_add_text(out, value->count ? ", ..." : "...");
+    buffer_add_byte(out, is_array ? ']' : '}');
+}
+
+static void show_known(struct buffer *out, struct cursor *cursor, const struct value *value,
+                       const struct type *type)
+{
+    switch (type->kind) {
+    case TYPE_SIGNED:
+    case TYPE_UNSIGNED:
+        show_integer(out, value, type);
+        break;
+    case TYPE_BOOL:
+        buffer_add_text(out, value_integer(value, type) ? "true" : "false");
+        break;
+    case TYPE_ENUM:
+    case TYPE_FLAGS:
+        if (!number_put_names(out, value, type, show_enumerator))
+            show_integer(out, value, type);
+        break;
+    case TYPE_FLOAT:
+        number_put_real(out, value_real(value), type->size);
+        break;
+    case TYPE_POINTER:
+        show_address(out, (uint64_t)value_integer(value, type));
+        break;
+    case TYPE_FUNCTION:
+        if (value->data.len) {
+            buffer_add_byte(out, '&');
+            text_escape(out, value->data, 0);
+        } else {
+            show_address(out, value->address);
+        }
+        break;
+    case TYPE_STRING:
+    case TYPE_BYTES:
+        buffer_add_text(out, type->kind == TYPE_BYTES ? "b" : "");
+        show_quoted(out, value->data, '"');
+        buffer_add_text(out, value->cut ? "..." : "");
+        break;
+    case TYPE_STRUCT:
+    case TYPE_ARRAY:
+        show_parts(out, cursor, value, type);
+        break;
+    }
+}
+
+void show_value(struct buffer *out, struct cursor *cursor, const struct type *type)
+{
+    struct value value = value_read(cursor, type);
+    if (value.status == VALUE_OK)
+        show_known(out, cursor, &value, type);
+    else if (value.status == VALUE_NULL)
+        buffer_add_text(out, "NULL");
+    else
+        buffer_printf(out, "<%s>", value_reason(value.status));
+}
+
+void show_arguments(struct buffer *out, const struct event *event)
+{
+    struct fields fields = event_fields(event);
+    struct cursor cursor = cursor_over(event->values);
+    size_t start = out->len;
+    for (size_t i = 0; i < fields.len; i++) {
+        const struct field *field = &fields.items[i];
+        if (field->is_result) {
+            if (i + 1 < fields.len)
+                value_skip(&cursor, field->type);
+            continue;
+        }
+        if (out->len > start)
+            buffer_add_text(out, ", ");
+        show_name(out, field->key);
+        buffer_add_byte(out, '=');
+        show_value(out, &cursor, field->type);
+    }
+}
+
+bool show_result(struct buffer *out, const struct event *event)
+{
+    struct fields fields = event_fields(event);
+    struct cursor cursor = cursor_over(event->values);
+    for (size_t i = 0; i < fields.len; i++) {
+        if (fields.items[i].is_result) {
+            show_value(out, &cursor, fields.items[i].type);
+            return true;
+        }
+        value_skip(&cursor, fields.items[i].type);
+    }
+    return false;
+}
+
+void show_duration(struct buffer *out, uint64_t nanoseconds, size_t width)
+{
+    uint64_t thousandths = nanoseconds;
+    const char *unit = " us";
+    if (nanoseconds >= 1000 * SECOND) {
+        bool in_hours = nanoseconds >= SECOND * 3600;
+        thousandths = nanoseconds / MILLISECOND / (in_hours ? 3600 : 60);
+        unit = in_hours ? "  h" : "  m";
+    } else if (nanoseconds >= SECOND) {
+        thousandths = nanoseconds / MILLISECOND;
+        unit = "  s";
+    } else if (nanoseconds >= MILLISECOND) {
+        thousandths = nanoseconds / MICROSECOND;
+        unit = " ms";
+    }
+    size_t len = number_width(thousandths / 1000) + strlen(".000 us");
+    if (len < width)
+        memset(buffer_extend(out, width - len), ' ', width - len);
+    number_put_fixed(out, thousandths, 3);
+    if (!width && unit[1] == ' ')
+        buffer_add(out, unit + 1, 2);
+    else
+        buffer_add(out, unit, 3);
+}
+
+void show_notice(struct buffer *out, const struct event *event)
+{
+    if (event->kind == EVENT_LOST) {
+        buffer_printf(out, "%lu event%s lost", event->count, event->count == 1 ? "" : "s");
+    } else if (event->kind == EVENT_THROTTLED) {
+        show_name(out, event->definition->function);
+        buffer_printf(out, " was throttled: about %lu calls not recorded in ", event->count);
+        show_duration(out, event->dur, 0);
+    } else {
+        buffer_add_text(out, event->kind == EVENT_MARK ? "mark: " : "spec: ");
+        text_escape(out, event->text, 0);
+    }
+}
