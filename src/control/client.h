@@ -26,7 +26,10 @@ DEFINE_AUTO(client)
 /** The tracer's process id. */
 pid_t client_tracer(const struct client *client);
 
-/** Sends a parsed command and waits for the reply. An error means that none came. */
+/**
+ * Sends a parsed command and waits for the reply. An error means that none came, and its `number`
+ * is EPIPE if the tracer has gone. Not for a client that watches.
+ */
 MUST_USE struct error *client_call(struct client *client, const struct command *command,
                                    struct reply *reply);
 
@@ -35,6 +38,9 @@ int client_fd(const struct client *client);
 
 /** Waits for more of the live view and appends it. False once the tracer has gone. */
 bool client_read_view(struct client *client, bool colour, struct buffer *lines);
+
+/** Prints a reply on standard error and standard output, and gives its status. */
+int client_print(const struct reply *reply);
 
 /** client_call, with the reply printed, and then the view if it was asked for. Gives the status. */
 int client_run(struct client *client, const struct command *command);

@@ -7,6 +7,10 @@
 #include "base/error.h"
 #include "model/command.h"
 
+enum {
+    SERVER_MAX_CLIENTS = 64
+};
+
 struct server;
 struct request;
 
