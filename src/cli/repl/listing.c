@@ -1,0 +1,76 @@
+#include "cli/repl/listing.h"
+
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Names come from the target. The result lasts until `room` changes. */
+static const char *safe(struct buffer *room, const char *text)
+{
+    room->len = 0;
+    text_escape(room, bytes_of_text(text), 0);
+    return buffer_text(room);
+}
+
+static const char *state_of(struct json_object *session)
+{
+    if (!status_number(session, "open"))
+        return "stopped";
+    return status_number(session, "recording") ? "recording" : "paused";
+}
+
+void listing_print_sessions(const struct link *link)
+{
+    SCOPED(buffer) struct buffer room = {0};
+    struct json_object *current = link_session(link), *session;
+    printf("  %-9s %12s %8s  %s\n", "STATE", "EVENTS", "LOST", "SESSION");
+    for (size_t i = 0; (session = status_element(link->status, "sessions", i)); i++)
+        printf("%c %-9s %12" PRIu64 " %8" PRIu64 "  %s\n", session == current ? '*' : ' ',
+               state_of(session), status_number(session, "events"), status_number(session, "lost"),
+               safe(&room, path_shorten(status_text(session, "path"))));
+}
+
+static int busiest_first(const void *first, const void *second)
+{
+    struct json_object *const *a = first, *const *b = second;
+    uint64_t hits_a = status_number(*a, "hits"), hits_b = status_number(*b, "hits");
+    if (hits_a != hits_b)
+        return hits_a > hits_b ? -1 : 1;
+    return strcmp(status_text(*a, "fn"), status_text(*b, "fn"));
+}
+
+void listing_print_probes(const struct link *link, const char *part)
+{
+    VEC(struct json_object *) probes = {0};
+    struct json_object *probe;
+    for (size_t i = 0; (probe = status_element(link->status, "probes", i)); i++)
+        if (strcmp(status_text(probe, "base"), status_text(link->status, "base")) == 0 &&
+            strstr(status_text(probe, "fn"), part))
+            vec_push(&probes, probe);
+    vec_sort(&probes, busiest_first);
+
+    SCOPED(buffer) struct buffer room = {0};
+    printf("%12s  %-6s  %s\n", "HITS", "ENGINE", "FUNCTION");
+    vec_foreach(each, &probes) {
+        printf("%12" PRIu64 "  %-6s", status_number(*each, "hits"),
+               safe(&room, status_text(*each, "engine")));
+        printf("  %s", safe(&room, status_text(*each, "fn")));
+        printf("@%s\n", safe(&room, status_text(*each, "module")));
+    }
+    vec_free(&probes);
+}
+
+char *listing_prompt(const struct link *link)
+{
+    SCOPED(buffer) struct buffer room = {0};
+    struct json_object *session = link_session(link);
+    bool is_open = status_number(link->status, "open");
+    const char *path = session && status_number(session, "open")
+                           ? status_text(session, "path")
+                           : status_text(link->status, "base");
+    const char *state = !is_open                                ? "stopped"
+                        : status_number(link->status, "paused") ? "paused"
+                                                                : "recording";
+    return xasprintf("%d %s %s> ", link->pid, safe(&room, basename(path)), state);
+}
