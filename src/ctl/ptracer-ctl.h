@@ -2,10 +2,13 @@
 
 /*
  * Lets a program steer the ptracer that traces it. Untraced, each call does nothing. Any thread may
- * call them, and none changes errno. See ptracer-ctl(3).
+ * call them, and none changes errno. See libptracer-ctl(3).
  */
 #ifndef PTRACER_CTL_H
 #define PTRACER_CTL_H
+
+/** A mark of more bytes than this is cut. */
+#define PTRACER_MARK_MAX 4096
 
 #ifdef __cplusplus
 extern "C" {
