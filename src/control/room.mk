@@ -18,3 +18,5 @@ libptracer_a_SOURCES += \
 	src/control/table.h \
 	src/control/words.c \
 	src/control/words.h
+
+dist_man_MANS += man/ptracer.1
