@@ -253,6 +253,11 @@ struct error *store_tick(struct store *store, uint64_t now)
     return explain(store, spool_failure(store->spool));
 }
 
+void store_flush(struct store *store)
+{
+    flush(store);
+}
+
 uint64_t store_deadline(const struct store *store)
 {
     return store->deadline;

@@ -54,6 +54,9 @@ void store_write(struct store *store, const struct event *event);
  */
 MUST_USE struct error *store_tick(struct store *store, uint64_t now);
 
+/** Hands on what waits now, for a reader that is about to look. */
+void store_flush(struct store *store);
+
 /** When store_tick is next due. Writing does not bring it forward. */
 uint64_t store_deadline(const struct store *store);
 

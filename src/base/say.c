@@ -8,6 +8,18 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static say_sink *current_sink;
 static void *current_context;
+static _Thread_local say_sink *thread_sink;
+static _Thread_local void *thread_context;
+
+void say_into(struct buffer *out, const char *text)
+{
+    AUTO_FREE char *lines = xstrdup(text);
+    buffer_add_text(out, "ptracer: ");
+    for (char *rest = lines; rest;) {
+        text_escape(out, bytes_of_text(strsep(&rest, "\n")), 0);
+        buffer_add_byte(out, '\n');
+    }
+}
 
 void say(const char *format, ...)
 {
@@ -17,12 +29,12 @@ void say(const char *format, ...)
     va_end(args);
 
     SCOPED(buffer) struct buffer message = {0};
-    buffer_add_text(&message, "ptracer: ");
-    for (char *rest = text; rest;) {
-        text_escape(&message, bytes_of_text(strsep(&rest, "\n")), 0);
-        buffer_add_byte(&message, '\n');
-    }
+    say_into(&message, text);
     free(text);
+    if (thread_sink) {
+        thread_sink(thread_context, buffer_text(&message));
+        return;
+    }
 
     pthread_mutex_lock(&lock);
     if (current_sink)
@@ -45,4 +57,10 @@ void say_redirect(say_sink *sink, void *context)
     current_sink = sink;
     current_context = context;
     pthread_mutex_unlock(&lock);
+}
+
+void say_redirect_thread(say_sink *sink, void *context)
+{
+    thread_sink = sink;
+    thread_context = context;
 }

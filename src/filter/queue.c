@@ -1,44 +1,17 @@
 #include "filter/queue.h"
 
-static size_t name_size(const char *name)
-{
-    return name ? strlen(name) + 1 : 0;
-}
-
-static const void *stow(uint8_t **room, const void *data, size_t size)
-{
-    if (!size)
-        return NULL;
-    *room += size;
-    return memcpy(*room - size, data, size);
-}
+#include "model/event_copy.h"
 
 static struct held *held_new(const struct event *event)
 {
-    size_t size = sizeof(struct held) + event->values.len + event->text.len;
-    for (size_t i = 0; i < event->frame_count; i++) {
-        const struct frame *frame = &event->frames[i];
-        size += sizeof *frame + name_size(frame->function) + name_size(frame->module) +
-                name_size(frame->file);
-    }
+    size_t size = sizeof(struct held) + event_borrowed_size(event);
     struct held *held = xmalloc(size);
     held->next = held->exit = NULL;
     held->is_anchored = false;
     held->is_owed = event->kind == EVENT_EXIT;
     held->size = size;
     held->event = *event;
-
-    uint8_t *room = (uint8_t *)(held->frames + event->frame_count);
-    held->event.values.data = stow(&room, event->values.data, event->values.len);
-    held->event.text.data = stow(&room, event->text.data, event->text.len);
-    held->event.frames = event->frame_count ? held->frames : NULL;
-    for (size_t i = 0; i < event->frame_count; i++) {
-        struct frame frame = event->frames[i];
-        frame.function = stow(&room, frame.function, name_size(frame.function));
-        frame.module = stow(&room, frame.module, name_size(frame.module));
-        frame.file = stow(&room, frame.file, name_size(frame.file));
-        held->frames[i] = frame;
-    }
+    event_stow(&held->event, held->frames);
     return held;
 }
 

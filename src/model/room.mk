@@ -3,6 +3,8 @@ libptracer_a_SOURCES += \
 	src/model/command.h \
 	src/model/ctl.h \
 	src/model/event.h \
+	src/model/event_copy.c \
+	src/model/event_copy.h \
 	src/model/item.c \
 	src/model/item.h \
 	src/model/plan.h \
