@@ -1,5 +1,11 @@
 libptracer_a_SOURCES += \
+	src/cli/attach.c \
+	src/cli/attach.h \
+	src/cli/console.c \
+	src/cli/console.h \
 	src/cli/list.h \
+	src/cli/live.c \
+	src/cli/live.h \
 	src/cli/read.h \
 	src/cli/repl.h \
 	src/cli/repl/complete.c \
@@ -14,4 +20,12 @@ libptracer_a_SOURCES += \
 	src/cli/repl/listing.h \
 	src/cli/repl/repl.c \
 	src/cli/repl/verbs.c \
-	src/cli/repl/verbs.h
+	src/cli/repl/verbs.h \
+	src/cli/run.c \
+	src/cli/run.h \
+	src/cli/service.c \
+	src/cli/service.h \
+	src/cli/signals.c \
+	src/cli/signals.h \
+	src/cli/streams.c \
+	src/cli/streams.h

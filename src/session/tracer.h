@@ -1,70 +1,77 @@
 /*
- * The tracer carries out commands. It runs the engine on a thread of its own, so every function
- * here may be called from any other thread, and from several at once.
+ * The tracer carries out commands. It owns the engine, and so the same rules hold: one thread makes
+ * every call, that thread ends after tracer_free, and SIGCHLD is blocked in the whole process.
+ *
+ * What it has to tell the user goes through say().
  */
 #pragma once
 
-#include "base/bytes.h"
 #include "base/error.h"
+#include "model/command.h"
+#include "model/event.h"
 
-#include <sys/types.h>
-
-struct command;
 struct launch;
 struct tracer;
 
-/** What a command has to say, whether it succeeds or not. Zeroed is empty. */
-struct reply {
-    struct buffer output; /* for standard output: a status, completions */
-    struct buffer notes;  /* for `say`: one message a line, with no prefix */
-};
-
-static inline void reply_free(struct reply *reply)
-{
-    buffer_free(&reply->output);
-    buffer_free(&reply->notes);
-}
-
-/** Takes whole lines of the live view, and may block. Returns false to be called no more. */
-typedef bool view_sink(void *context, struct bytes lines);
-
-/** Touches no process yet. SIGCHLD must be blocked in the whole process. */
-struct tracer *tracer_new(void);
-
-/** Detaches first, if that has not been done. Every view must have ended. */
-void tracer_free(struct tracer *tracer);
-
 /**
- * Carries out the first command, on the child in `launch` or, if that is NULL, on the command's
- * processes. Returns once the probes are armed. After an error the targets are as they were.
+ * Does all of the first command that leaves the targets alone: it checks the processes, reads debug
+ * information, and refuses what is wrong. It can take long, and being killed in it harms nothing.
+ * `launch` is the child to run, or NULL to attach.
  */
-MUST_USE struct error *tracer_start(struct tracer *tracer, const struct command *command,
-                                    struct launch *launch, struct reply *reply);
+MUST_USE struct error *tracer_new(const struct command *command, struct launch *launch,
+                                  struct tracer **out);
+
+/** Does the rest, and returns once the probes are armed. After an error, no session is left. */
+MUST_USE struct error *tracer_start(struct tracer *tracer, const struct command *command);
+
+/** Detaches first, if that has not been done. */
+void tracer_free(struct tracer *tracer);
+DEFINE_AUTO(tracer)
+
+/** Serves the targets until `wake_fd` is readable or `deadline` has come, or for less. */
+void tracer_run(struct tracer *tracer, int wake_fd, uint64_t deadline);
+
+/** Whether it is time for tracer_finish: no process is left, a limit was reached, or a failure. */
+bool tracer_is_done(const struct tracer *tracer);
 
 /**
- * Carries out a later command, whole or not at all, and returns when it is in force. Commands take
- * turns, and one that comes before tracer_start has returned waits for it. Once the tracer has
- * ended, each fails with a message that says so.
+ * Carries out a later command, whole or not at all, and appends its answer to `out`. Every call
+ * that begins afterwards obeys it, but a session that it ends may not be written yet.
  */
 MUST_USE struct error *tracer_execute(struct tracer *tracer, const struct command *command,
-                                      struct reply *reply);
+                                      struct buffer *out);
 
-/** Whether `pid` is one of the traced processes. */
-bool tracer_holds(struct tracer *tracer, pid_t pid);
+/** Takes the failure, if there was one, of writing sessions. It may run on another thread. */
+typedef void written_callback(void *context, struct error *failure);
 
-/** Becomes readable, for good, once the targets are let go or gone and every session is whole. */
-int tracer_ended_fd(const struct tracer *tracer);
+/** Calls back once every session that has ended so far is whole on disk. */
+void tracer_when_written(struct tracer *tracer, written_callback *callback, void *context);
 
-/** Detaches, if the tracer has not ended. Returns what ended it, if that was a failure. */
-MUST_USE struct error *tracer_finish(struct tracer *tracer);
-
-struct view;
+/** Whether to say what was written, and with which paths. Lost events are always said. */
+enum summary {
+    SUMMARY_NONE,
+    SUMMARY_RELATIVE,
+    SUMMARY_ABSOLUTE,
+};
 
 /**
- * Shows the events that are recorded from now on, as text, calling `sink` on a new thread. A slow
- * sink never holds a target: events are skipped, and a line says how many.
+ * Ends every session at one instant, restores the targets, and says which patterns never matched.
+ * Returns false if anything has failed, now or earlier.
  */
-struct view *tracer_view_begin(struct tracer *tracer, bool colour, view_sink *sink, void *context);
+bool tracer_finish(struct tracer *tracer, enum summary summary);
 
-/** With `drain`, first shows what is queued. Waits for the sink to return. */
-void tracer_view_end(struct tracer *tracer, struct view *view, bool drain);
+struct viewer {
+    void (*show)(void *context, const struct event *event);
+    void *context;
+};
+
+/** Shows each event as it is recorded, from the first base that records. Zeroed shows none. */
+void tracer_set_viewer(struct tracer *tracer, struct viewer viewer);
+
+bool tracer_holds(const struct tracer *tracer, pid_t pid);
+
+/** Whether job control has stopped the process. */
+bool tracer_sees_stopped(const struct tracer *tracer, pid_t pid);
+
+/** When the first process last received this signal, or 0. */
+uint64_t tracer_last_signal(const struct tracer *tracer, int number);

@@ -1,0 +1,248 @@
+#include "cli/service.h"
+
+#include "base/clock.h"
+#include "base/say.h"
+#include "cli/live.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+/* How long the last of the view may take after a signal has asked for the end. */
+#define DRAIN_PATIENCE (300 * MILLISECOND)
+
+enum {
+    MAX_BACKLOG = 16 << 10
+};
+
+/* A request on its way to its answer. */
+struct errand {
+    struct server *server;
+    struct request *request;
+    struct reply reply;
+};
+
+struct service {
+    const struct service_options *options;
+    struct service_outcome outcome;
+    struct server *server;
+    struct console *console; /* NULL in the background */
+    struct live *live;
+    int wake_fd;
+    pid_t tracer_thread;
+
+    struct errand *errand;  /* being carried out: it gets the messages */
+    struct errand *goodbye; /* --detach, which is answered last */
+    struct buffer backlog;  /* messages that nobody has seen, for the next client */
+};
+
+int status_of_error(struct error *err)
+{
+    int status = !err ? 0 : err->kind == ERROR_USAGE ? 2 : 1;
+    say_error(err);
+    return status;
+}
+
+/* The tracer's thread must not wait for a terminal. */
+static void message_route(void *context, const char *message)
+{
+    struct service *service = context;
+    if (!service->outcome.was_armed && !service->console) {
+        fputs(message, stderr);
+        return;
+    }
+    if (service->errand) {
+        buffer_add_text(&service->errand->reply.messages, message);
+        return;
+    }
+    if (service->live)
+        live_flush(service->live);
+    bool is_watched = server_is_watched(service->server);
+    if (service->goodbye && !service->options->has_prompt)
+        buffer_add_text(&service->goodbye->reply.messages, message);
+    else if (is_watched && !service->goodbye)
+        server_publish(service->server, bytes_of_text(message));
+    else if (!service->console && service->backlog.len < MAX_BACKLOG)
+        buffer_add_text(&service->backlog, message);
+    if (service->console && !(is_watched && service->options->has_prompt && !service->goodbye))
+        console_add(service->console, bytes_of_text(message));
+}
+
+static void errand_answer(void *context, struct error *failure)
+{
+    AUTO_FREE struct errand *errand = context;
+    if (failure) {
+        say_into(&errand->reply.messages, failure->message);
+        errand->reply.status = 1;
+        error_free(failure);
+    }
+    server_answer(errand->server, errand->request, &errand->reply);
+}
+
+static void request_serve(struct service *service, struct tracer *tracer, struct request *request)
+{
+    const struct command *command = request_command(request);
+    struct errand *errand = NEW(struct errand);
+    *errand = (struct errand){service->server, request, .reply.messages = service->backlog};
+    service->backlog = (struct buffer){0};
+
+    service->errand = errand;
+    errand->reply.status = status_of_error(tracer_execute(tracer, command, &errand->reply.out));
+    service->errand = NULL;
+
+    if (command->detach && !errand->reply.status)
+        service->goodbye = errand;
+    else if (command->session || command->snapshot || command->ring.given || command->keep.given)
+        tracer_when_written(tracer, errand_answer, errand);
+    else
+        errand_answer(errand, NULL);
+}
+
+static void serve(struct service *service, struct tracer *tracer)
+{
+    struct signals *signals = service->options->signals;
+    while (!tracer_is_done(tracer) && !signals->was_interrupted) {
+        uint64_t view_due = live_deadline(service->live), signals_due = signals_deadline(signals);
+        tracer_set_viewer(tracer, live_viewer(service->live));
+        tracer_run(tracer, service->wake_fd, view_due < signals_due ? view_due : signals_due);
+
+        if (clock_now() >= view_due)
+            live_flush(service->live);
+        signals_serve(signals, tracer);
+        /* One at a time, so that the targets are served between the commands of busy clients. */
+        struct request *request = server_take(service->server);
+        if (request)
+            request_serve(service, tracer, request);
+    }
+}
+
+static struct error *trace(struct service *service)
+{
+    const struct service_options *options = service->options;
+    const struct command *command = options->command;
+    AUTO(tracer) struct tracer *tracer = NULL;
+    signals_allow_death(true);
+    struct error *err = tracer_new(command, options->launch, &tracer);
+    signals_allow_death(false);
+    TRY(err);
+    TRY(tracer_start(tracer, command));
+    service->outcome.was_armed = true;
+    options->armed(options->context);
+
+    bool has_view = !command->quiet && !options->has_prompt;
+    service->live = live_new(has_view ? service->console : NULL, service->server);
+    serve(service, tracer);
+
+    enum summary summary = command->quiet ? SUMMARY_NONE : SUMMARY_RELATIVE;
+    if (service->goodbye && !options->has_prompt)
+        summary =
+            request_command(service->goodbye->request)->quiet ? SUMMARY_NONE : SUMMARY_ABSOLUTE;
+    service->outcome.status = !tracer_finish(tracer, summary);
+    tracer_free(TAKE(tracer));
+    live_free(TAKE(service->live));
+    return NULL;
+}
+
+static void *tracer_thread(void *context)
+{
+    struct service *service = context;
+    service->tracer_thread = gettid();
+    say_redirect_thread(message_route, service);
+    struct error *err = trace(service);
+    if (err)
+        service->outcome.status = status_of_error(err);
+    say_redirect_thread(NULL, NULL);
+    return NULL;
+}
+
+/* The last targets are let go by the end of the thread, which comes a little after its join. */
+static struct error *tracer_thread_run(struct service *service)
+{
+    pthread_t thread;
+    errno = pthread_create(&thread, NULL, tracer_thread, service);
+    if (errno)
+        return error_errno("cannot start a thread");
+    pthread_join(thread, NULL);
+    while (tgkill(getpid(), service->tracer_thread, 0) == 0)
+        nanosleep(&(struct timespec){0, 20 * MICROSECOND}, NULL);
+    return NULL;
+}
+
+static struct error *wake_open(struct service *service)
+{
+    service->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+    const int sources[] = {server_wake_fd(service->server), service->options->signals->fd};
+    for (size_t i = 0; i < COUNT(sources); i++)
+        if (service->wake_fd < 0 || epoll_ctl(service->wake_fd, EPOLL_CTL_ADD, sources[i],
+                                              &(struct epoll_event){.events = EPOLLIN}) != 0)
+            return error_errno("cannot wait for clients");
+    return NULL;
+}
+
+/* Each traced process takes a descriptor. A launched program has its own limit by now. */
+static void descriptor_limit_raise(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static struct error *service_open(struct service *service)
+{
+    descriptor_limit_raise();
+    TRY(server_open(&service->server));
+    TRY(wake_open(service));
+    if (service->options->command->background)
+        return NULL;
+    service->console = console_new();
+    return service->console ? NULL : error_new("cannot start a thread for standard error");
+}
+
+static void clients_dismiss(struct service *service)
+{
+    if (service->goodbye) {
+        service->goodbye->reply.status = service->outcome.status;
+        errand_answer(service->goodbye, NULL);
+    }
+    for (struct request *request; (request = server_take(service->server));) {
+        struct reply reply = {.status = 1};
+        say_into(&reply.messages, "the tracer ended before it came to this command");
+        server_answer(service->server, request, &reply);
+    }
+    server_free(service->server);
+}
+
+static void console_close(struct console *console, struct signals *signals)
+{
+    while (!console_drain(console, DRAIN_PATIENCE)) {
+        if (signals_ask_to_end(signals)) {
+            console_skip(console);
+            console_drain(console, DRAIN_PATIENCE);
+            break;
+        }
+    }
+    console_free(console);
+}
+
+struct service_outcome service_run(const struct service_options *options)
+{
+    struct service service = {.options = options, .wake_fd = -1};
+    struct error *err = service_open(&service);
+    if (!err)
+        err = tracer_thread_run(&service);
+    if (err)
+        service.outcome.status = status_of_error(err);
+
+    if (service.server)
+        clients_dismiss(&service);
+    if (service.wake_fd >= 0)
+        close(service.wake_fd);
+    if (service.console)
+        console_close(service.console, options->signals);
+    buffer_free(&service.backlog);
+    return service.outcome;
+}

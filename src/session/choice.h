@@ -1,0 +1,48 @@
+/* A rule, and the functions that its pattern has matched so far. */
+#pragma once
+
+#include "debuginfo/functions.h"
+#include "model/spec.h"
+#include "session/targets.h"
+
+struct match {
+    const struct function *function;
+    uint64_t key; /* equal for the aliases of one body of code */
+    bool is_exact;
+
+    /*
+     * A library call that a pattern with no module fits. The rule does not select it, but if
+     * something else does, the call is seen there and not in the library, so the rule must apply.
+     */
+    bool is_incidental;
+};
+
+struct choice {
+    struct rule *rule;
+    bool is_default; /* stands for "the executable's functions", or "its library calls" */
+    bool has_exact;  /* so the wildcard no longer applies */
+    bool was_checked;
+    size_t images_seen;
+    VEC(struct match) matches;
+    struct error *refusal; /* why an address names no function */
+};
+
+/** Takes a share of the rule. */
+struct choice *choice_new(struct rule *rule);
+
+/** What is traced when nothing is selected: all of the executable, less its start-up code. */
+struct choice *choice_new_default(bool library_calls);
+
+void choice_free(struct choice *choice);
+
+/** Looks in the images that it has not seen. Returns whether that found anything. */
+bool choice_search(struct choice *choice, const struct targets *targets, enum name_style style);
+
+/** Whether it names a module that no process has loaded. */
+bool choice_awaits_module(const struct choice *choice, const struct targets *targets);
+
+/** The usage error for a choice that matches nothing, with what the user may have meant. */
+MUST_USE struct error *choice_explain(const struct choice *choice, const struct targets *targets);
+
+/** Downloads debug information for the images that the rule is likely to need. */
+void rule_fetch_debug(const struct rule *rule, const struct targets *targets);

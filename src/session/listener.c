@@ -1,0 +1,128 @@
+/* What the engine reports, passed on to the bases. */
+#include "base/clock.h"
+#include "base/say.h"
+#include "session/change.h"
+#include "session/notes.h"
+#include "session/state.h"
+
+static void image_found(void *context, struct image *image, enum image_role role)
+{
+    struct tracer *tracer = context;
+    targets_add_image(&tracer->targets, image, role);
+    hooks_add(&tracer->hooks, tracer->targets.engine, image);
+    if (!tracer->follows_images)
+        return;
+    vec_foreach(each, &tracer->recordings) {
+        struct recording *recording = *each;
+        if (recording->store)
+            notes_write_image(recording->store, image);
+        if (!spec_set_search(&recording->spec, &tracer->targets))
+            continue;
+        /* It is too late to refuse: what cannot apply is said, and recorded as unavailable. */
+        for (struct error *err; (err = choices_check(&recording->spec, &tracer->targets));)
+            say_error(err);
+        recording_update(recording);
+    }
+}
+
+static void hook_hit(struct tracer *tracer, const struct hook *hook, const struct event *event)
+{
+    if (!tracer->is_started || tracer->is_done)
+        return;
+    if (hook->actions) {
+        recording_steer(tracer->recordings.items[0], hook->actions, event->ts);
+        if (hook->actions & ACTION_SESSION_STOP)
+            worker_wait(tracer->worker);
+        return;
+    }
+    struct event mark = hook_mark(hook, event);
+    vec_foreach(recording, &tracer->recordings)
+        recording_add(*recording, NULL, &mark);
+}
+
+static void hit(void *context, void *owner, struct event *event)
+{
+    struct tracer *tracer = context;
+    struct watch *watch = owner;
+    if (!watch->recording) {
+        hook_hit(tracer, owner, event);
+        return;
+    }
+    event->definition = &watch->definition;
+    watch->hits += event->kind != EVENT_EXIT;
+    if (!(watch->policy.actions & ACTIONS_CONTROL))
+        recording_add(watch->recording, &watch->policy, event);
+    else if (tracer->is_started && !tracer->is_done)
+        recording_add_steering(watch->recording, watch, event);
+}
+
+static void missed(void *context, void *owner, const char *reason)
+{
+    (void)context;
+    struct watch *watch = owner;
+    struct recording *recording = watch->recording;
+    if (!recording) {
+        say("cannot follow libptracer-ctl at %s: %s", watch->pick.function->symbol, reason);
+        return;
+    }
+    watch_list_miss(&recording->watches, watch, reason);
+    if (recording->store)
+        notes_write_watch(recording->store, watch);
+}
+
+static void released(void *context, void *owner)
+{
+    (void)context;
+    ((struct watch *)owner)->engine_holds--;
+}
+
+static void thread_named(void *context, pid_t pid, pid_t tid, const char *name)
+{
+    struct tracer *tracer = context;
+    targets_name_thread(&tracer->targets, pid, tid, name);
+    vec_foreach(recording, &tracer->recordings)
+        if ((*recording)->store)
+            store_note_thread((*recording)->store, pid, tid, name);
+}
+
+static void thread_ended(void *context, pid_t pid, pid_t tid)
+{
+    (void)pid;
+    struct tracer *tracer = context;
+    AUTO_FREE struct known_thread *thread = map_remove(&tracer->targets.threads, tid);
+    vec_foreach(recording, &tracer->recordings)
+        if (thread && (*recording)->ring)
+            ring_add_thread((*recording)->ring, thread);
+}
+
+static bool signalled(void *context, pid_t pid, int number)
+{
+    struct tracer *tracer = context;
+    if (number <= 0 || number >= NSIG || !tracer->is_started)
+        return true;
+    uint64_t now = clock_now();
+    if (pid == tracer->targets.pids.items[0])
+        tracer->signal_times[number] = now;
+    bool is_ours = false;
+    vec_foreach(recording, &tracer->recordings) {
+        unsigned actions = (*recording)->signal_actions[number];
+        is_ours |= actions != 0;
+        if (actions && !tracer->is_done)
+            recording_steer(*recording, actions, now);
+    }
+    return !is_ours;
+}
+
+struct engine_listener tracer_listener(struct tracer *tracer)
+{
+    return (struct engine_listener){
+        .context = tracer,
+        .image_found = image_found,
+        .hit = hit,
+        .missed = missed,
+        .released = released,
+        .thread_named = thread_named,
+        .thread_ended = thread_ended,
+        .signalled = signalled,
+    };
+}

@@ -1,0 +1,117 @@
+/*
+ * One base: its specs, its watches, and the session that is open, on disk or in the ring.
+ *
+ * What is recorded changes at once, and the probes follow in recording_arm. So all but that
+ * function can be called from the engine's listener.
+ */
+#pragma once
+
+#include "filter/trigger.h"
+#include "session/archive.h"
+#include "session/quota.h"
+#include "session/tracer.h"
+#include "session/watch_list.h"
+
+#include <signal.h>
+
+#define NEVER UINT64_MAX
+
+enum {
+    ACTIONS_ROTATE = ACTION_SESSION_STOP | ACTION_SESSION_START
+};
+
+struct recording {
+    /* On the path of every event. */
+    uint64_t since; /* calls that begin earlier are not recorded; NEVER while none are */
+    struct filter *filter;
+    struct store *store; /* while a session is open: this, or else `ring` */
+    struct ring *ring;
+    uint64_t start_ts, newest_ts;
+    uint64_t rotate_size;
+    struct viewer viewer;
+    struct quota quota;
+
+    struct targets *targets;
+    struct spec_set spec;
+    struct watch_list watches;
+    struct triggers triggers;
+    unsigned signal_actions[NSIG];
+    struct archive archive;
+    struct store *spare; /* the next session, made by a command while it could still refuse */
+
+    bool is_paused;
+    bool needs_arming;
+    bool wants_rotation;
+    bool is_finished; /* by `finish`: the tracer should end */
+
+    uint64_t ring_size, rotate_time;
+    uint64_t rotate_at, end_at; /* or NEVER */
+    uint64_t duration;          /* of the session that opens next */
+    bool count_finishes;        /* --count ends the tracer, and not the session alone */
+
+    struct watches doomed; /* retired and let go, but the ring may have events of theirs */
+    uint64_t doomed_position;
+    bool overflows_said;
+    struct error *failure; /* for the tracer to take */
+};
+
+/** Takes `base`. No session is open yet. */
+struct recording *recording_new(char *base, unsigned channel, struct targets *targets,
+                                struct worker *worker);
+
+/** Its session must be closed, and the engine and the worker done with it. */
+void recording_free(struct recording *recording);
+
+/** Deletes the open session, for a tracer that could not start. */
+void recording_discard(struct recording *recording);
+
+static inline bool recording_is_open(const struct recording *recording)
+{
+    return recording->store || recording->ring;
+}
+
+static inline bool recording_is_active(const struct recording *recording)
+{
+    return recording->since != NEVER;
+}
+
+/** The first base is the tracer's own, and the one that a command means unless it says -o. */
+static inline bool recording_is_first(const struct recording *recording)
+{
+    return recording->watches.channel == 1;
+}
+
+/** Takes any event. Exits always pass, since the filter follows open calls through a pause. */
+static inline void recording_add(struct recording *recording, const struct policy *policy,
+                                 struct event *event)
+{
+    if (event->ts >= recording->since || event->kind == EVENT_EXIT)
+        filter_push(recording->filter, policy, event);
+}
+
+/** The same for an event of a watch with triggers that steer the recording, which it runs. */
+void recording_add_steering(struct recording *recording, const struct watch *watch,
+                            struct event *event);
+
+/** Records a change of spec, as it was typed. */
+void recording_add_spec(struct recording *recording, const char *text);
+
+/**
+ * Runs ACTIONS_CONTROL at the time `ts`, skipping those that would change nothing.
+ */
+void recording_steer(struct recording *recording, unsigned actions, uint64_t ts);
+
+/** Moves the start of recording, and of the session if that is new, to when arming was done. */
+void recording_align(struct recording *recording, bool is_new_session, uint64_t ts);
+
+/** Brings the watches up to date with the spec set, and arms the new ones if they should be. */
+void recording_update(struct recording *recording);
+
+/** Adds and removes probes to suit what is recorded now. Not from a listener. */
+void recording_arm(struct recording *recording);
+
+/** Does what is due: flushing, rotation, the end of --duration and --count. */
+void recording_tend(struct recording *recording, uint64_t now);
+
+/** When recording_tend is next due, or NEVER. */
+uint64_t recording_deadline(const struct recording *recording);

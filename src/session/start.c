@@ -1,0 +1,182 @@
+/* The first command: from nothing to armed probes. */
+#include "base/clock.h"
+#include "base/say.h"
+#include "debuginfo/debug_file.h"
+#include "session/change.h"
+#include "session/state.h"
+#include "tracee/launch.h"
+
+#define DEFAULT_BASE "ptracer.data"
+
+struct error *engine_options_check(const struct command *command)
+{
+    if (command->engine == CHOOSE_JUMP || command->scheme || command->buffer_size.given ||
+        command->max_overhead.given)
+        return error_usage("this ptracer has only the trap engine: drop --engine=jump, --scheme, "
+                           "-b and --max-overhead");
+    return NULL;
+}
+
+/*
+ * Calls `step` on each descendant that is not traced yet. One that cannot be traced is no reason
+ * to give up on the rest. Returns how many it went well for.
+ */
+static size_t children_visit(struct tracer *tracer, struct error *step(struct engine *, pid_t),
+                             struct pids *refused)
+{
+    struct pids family = {0};
+    vec_foreach(pid, &tracer->targets.pids)
+        vec_push(&family, *pid);
+    pids_add_descendants(&family);
+    size_t count = 0;
+    for (size_t i = tracer->targets.pids.len; i < family.len; i++) {
+        pid_t pid = family.items[i];
+        if (tracer_holds(tracer, pid) || pids_include(refused, pid))
+            continue;
+        AUTO(error) struct error *err = step(tracer->targets.engine, pid);
+        count += !err;
+        if (err)
+            vec_push(refused, pid);
+        if (err && step == engine_attach && pid_is_at_large(pid))
+            say("%s", err->message);
+    }
+    vec_free(&family);
+    return count;
+}
+
+static bool wants_debug_information(const struct command *command)
+{
+    vec_foreach(rule, &command->rules)
+        if ((*rule)->kind != RULE_TRACE && rule_selects(*rule))
+            return true;
+    return command->auto_args || command->locations.len;
+}
+
+static void debug_fetch(const struct targets *targets, const struct command *command)
+{
+    vec_foreach(known, &targets->images)
+        if (known->role == ROLE_EXECUTABLE)
+            image_fetch_debug(known->image);
+    vec_foreach(rule, &command->rules)
+        rule_fetch_debug(*rule, targets);
+}
+
+static struct error *survey(struct tracer *tracer, const struct command *command)
+{
+    vec_foreach(pid, &tracer->targets.pids)
+        TRY(engine_survey(tracer->targets.engine, *pid));
+    struct pids refused = {0};
+    if (command->children)
+        children_visit(tracer, engine_survey, &refused);
+    vec_free(&refused);
+    if (wants_debug_information(command))
+        debug_fetch(&tracer->targets, command);
+
+    struct recording *recording = tracer->recordings.items[0];
+    TRY(change_specs(recording, command, command_has_specs(command), command->pending));
+    recording_update(recording);
+    return NULL;
+}
+
+struct error *tracer_new(const struct command *command, struct launch *launch, struct tracer **out)
+{
+    TRY(engine_options_check(command));
+    AUTO(tracer) struct tracer *tracer = NEW(struct tracer);
+    struct targets *targets = &tracer->targets;
+    tracer->launch = launch;
+    tracer->end_at = NEVER;
+    tracer->has_children = command->children;
+    tracer->worker = worker_new();
+    vec_foreach(directory, &command->debug_dirs)
+        vec_push(&tracer->images.debug_dirs, xstrdup(*directory));
+    if (launch)
+        vec_push(&targets->pids, launch_pid(launch));
+    vec_foreach(pid, &command->pids)
+        if (!pids_include(&targets->pids, *pid))
+            vec_push(&targets->pids, *pid);
+    targets_describe(targets, command->program);
+
+    char *base = base_resolve(command->base ? command->base : DEFAULT_BASE);
+    vec_push(&tracer->recordings, recording_new(base, 1, targets, tracer->worker));
+    tracer->options = (struct engine_options){
+        .no_follow = command->no_follow,
+        .no_inject = command->no_inject,
+        .images = &tracer->images,
+    };
+    struct engine_listener listener = tracer_listener(tracer);
+    TRY(engine_new(&tracer->options, &listener, &targets->engine));
+
+    if (!launch)
+        TRY(survey(tracer, command));
+    else if (wants_debug_information(command))
+        program_fetch_debug(command->program[0], &tracer->images);
+    *out = TAKE(tracer);
+    return NULL;
+}
+
+/* A child can be born between the search and the attach to its parent, so it searches again. */
+static struct error *attach(struct tracer *tracer)
+{
+    vec_foreach(pid, &tracer->targets.pids)
+        if (!tracer_holds(tracer, *pid))
+            TRY(engine_attach(tracer->targets.engine, *pid));
+    struct pids refused = {0};
+    while (tracer->has_children && children_visit(tracer, engine_attach, &refused) &&
+           !tracer->options.no_follow)
+        continue;
+    vec_free(&refused);
+    return NULL;
+}
+
+/* A program that is refused has run none of its code, and must not start now. */
+static struct error *launch(struct tracer *tracer, const struct command *command)
+{
+    struct engine *engine = tracer->targets.engine;
+    TRY(engine_launch(engine, tracer->launch));
+    if (!engine_process_count(engine))
+        return NULL;
+    struct error *err = change_specs(tracer->recordings.items[0], command, true, true);
+    if (err)
+        kill(launch_pid(tracer->launch), SIGKILL);
+    return err;
+}
+
+static struct error *take_hold(struct tracer *tracer, const struct command *command)
+{
+    struct recording *recording = tracer->recordings.items[0];
+    unsigned actions;
+    TRY(change_prepare(recording, command, true, &actions));
+    if (tracer->launch) {
+        TRY(launch(tracer, command));
+        if (!engine_process_count(tracer->targets.engine))
+            return NULL;
+    }
+    change_apply(recording, command, actions);
+    tracer->follows_images = true;
+    if (!tracer->launch)
+        TRY(attach(tracer));
+    TRY(tracer_arm(tracer));
+    tracer->is_started = true;
+    return NULL;
+}
+
+struct error *tracer_start(struct tracer *tracer, const struct command *command)
+{
+    struct recording *recording = tracer->recordings.items[0];
+    struct error *err = take_hold(tracer, command);
+    if (!tracer->is_started) {
+        tracer->is_done = true;
+        recording_discard(recording);
+        return err;
+    }
+    uint64_t now = clock_now();
+    recording_align(recording, true, now);
+
+    /* From a client these end a session, but here they end the tracer. */
+    recording->count_finishes = recording->quota.is_set;
+    recording->end_at = NEVER;
+    recording->duration = 0;
+    if (optional_or(command->duration, 0))
+        tracer->end_at = now + command->duration.value;
+    return NULL;
+}

@@ -1,0 +1,35 @@
+/* The tracer's state, shared by the files of this room that make it up. */
+#pragma once
+
+#include "session/hooks.h"
+#include "session/recording.h"
+
+enum {
+    MAX_BASES = 1024
+};
+
+struct tracer {
+    struct targets targets;
+    struct image_options images;
+    struct engine_options options;
+    struct launch *launch; /* or NULL */
+    struct worker *worker;
+    VEC(struct recording *) recordings;
+    struct hooks hooks;
+    struct viewer viewer;
+
+    uint64_t end_at; /* --duration of the first command, or NEVER */
+    uint64_t signal_times[NSIG];
+    bool has_children;   /* --children */
+    bool follows_images; /* the first command has seen those that were there at the start */
+    bool is_started, is_done, has_failed;
+};
+
+/** What the engine tells the tracer. */
+struct engine_listener tracer_listener(struct tracer *tracer);
+
+/** Brings the probes, and which base is viewed, into line with what is being recorded. */
+MUST_USE struct error *tracer_arm(struct tracer *tracer);
+
+/** Refuses the options of an engine that there is not. */
+MUST_USE struct error *engine_options_check(const struct command *command);

@@ -1,0 +1,225 @@
+#include "session/status.h"
+
+#include "base/text.h"
+#include "formats/json/put.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_FINISHED_JSON = 1000, /* of each base, the newest */
+    MAX_FINISHED_TEXT = 10,
+    MAX_PROBES_TEXT = 50, /* the most often hit */
+};
+
+struct session_row {
+    const char *path, *state;
+    uint64_t events, lost;
+    bool is_open;
+};
+
+struct session_rows {
+    struct session_row *items;
+    size_t len, cap;
+};
+
+static void session_rows_free(struct session_rows *rows)
+{
+    vec_free(rows);
+}
+
+static void sessions_list(const struct recording *recording, size_t most, struct session_rows *out)
+{
+    const struct archive *archive = &recording->archive;
+    size_t count = archive->finished.len;
+    for (size_t i = count > most ? count - most : 0; i < count; i++) {
+        const struct finished_session *session = &archive->finished.items[i];
+        vec_push(out, (struct session_row){session->path, "finished", session->events,
+                                           session->lost, false});
+    }
+    bool is_active = recording_is_active(recording);
+    if (recording->store) {
+        struct store_totals totals = store_totals(recording->store);
+        vec_push(out, (struct session_row){store_path(recording->store),
+                                           is_active ? "recording" : "paused", totals.events,
+                                           totals.lost, true});
+    } else if (recording->ring) {
+        struct ring_totals totals = ring_totals(recording->ring);
+        vec_push(out, (struct session_row){archive->base, is_active ? "in memory" : "paused",
+                                           totals.events, totals.lost, true});
+    }
+}
+
+static bool is_pending(const struct recording *recording, const struct choice *choice)
+{
+    return !choice->is_default && !spec_set_has_match(&recording->spec, choice, NULL);
+}
+
+static void json_sessions(const struct recording *recording, struct buffer *out)
+{
+    SCOPED(session_rows) struct session_rows rows = {0};
+    sessions_list(recording, MAX_FINISHED_JSON, &rows);
+    vec_foreach(row, &rows) {
+        json_element_open(out);
+        json_member_text(out, "path", row->path);
+        json_member_text(out, "base", recording->archive.base);
+        json_member_bool(out, "open", row->is_open);
+        json_member_bool(out, "recording", row->is_open && recording_is_active(recording));
+        json_member_number(out, "events", row->events);
+        json_member_number(out, "lost", row->lost);
+        if (row->is_open && recording->ring)
+            json_member_number(out, "ring", recording->ring_size);
+        buffer_add_byte(out, '}');
+    }
+}
+
+static void json_watch_open(const struct watch *watch, struct buffer *out)
+{
+    json_element_open(out);
+    json_member_text(out, "fn", watch->definition.function);
+    json_member_text(out, "module", watch->definition.module);
+    json_member_text(out, "base", watch->recording->archive.base);
+}
+
+/* One that was missed in some process or for some call can still have hits in others. */
+static bool is_at_work(const struct watch *watch)
+{
+    return !watch->missed || watch->hits;
+}
+
+static void json_probes(const struct recording *recording, struct buffer *out)
+{
+    vec_foreach(watch, &recording->watches.current) {
+        if (!is_at_work(*watch))
+            continue;
+        json_watch_open(*watch, out);
+        json_member_text(out, "engine", (*watch)->definition.engine);
+        json_member_number(out, "hits", (*watch)->hits);
+        buffer_add_byte(out, '}');
+    }
+}
+
+static void json_missed(const struct recording *recording, struct buffer *out)
+{
+    vec_foreach(watch, &recording->watches.current) {
+        if (!(*watch)->missed)
+            continue;
+        json_watch_open(*watch, out);
+        json_member_text(out, "reason", (*watch)->missed);
+        buffer_add_byte(out, '}');
+    }
+}
+
+static void json_pending(const struct recording *recording, struct buffer *out)
+{
+    vec_foreach(choice, &recording->spec.choices) {
+        if (!is_pending(recording, *choice))
+            continue;
+        json_put_separator(out);
+        json_put_text(out, (*choice)->rule->text);
+    }
+}
+
+static void json_array(const struct tracer *tracer, const char *key,
+                       void add(const struct recording *, struct buffer *), struct buffer *out)
+{
+    json_member_open(out, key, '[');
+    vec_foreach(recording, &tracer->recordings)
+        add(*recording, out);
+    buffer_add_byte(out, ']');
+}
+
+void status_write_json(const struct tracer *tracer, const struct recording *addressed,
+                       struct buffer *out)
+{
+    buffer_add_byte(out, '{');
+    json_member_number(out, "tracer", getpid());
+    json_member_open(out, "pids", '[');
+    vec_foreach(pid, &tracer->targets.pids) {
+        json_put_separator(out);
+        number_put(out, *pid);
+    }
+    buffer_add_byte(out, ']');
+    json_member_number(out, "processes", engine_process_count(tracer->targets.engine));
+    json_member_text(out, "base", addressed->archive.base);
+    json_member_bool(out, "open", recording_is_open(addressed));
+    json_member_bool(out, "paused", addressed->is_paused);
+    json_array(tracer, "sessions", json_sessions, out);
+    json_array(tracer, "probes", json_probes, out);
+    json_array(tracer, "pending", json_pending, out);
+    json_array(tracer, "missed", json_missed, out);
+    buffer_add_text(out, "}\n");
+}
+
+/* Names and paths come from targets and clients. */
+PRINTF(2, 3) static void line_add(struct buffer *out, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *line = xvasprintf(format, args);
+    va_end(args);
+    text_escape(out, bytes_of_text(line), 0);
+    buffer_add_byte(out, '\n');
+}
+
+static void text_sessions(const struct recording *recording, struct buffer *out)
+{
+    SCOPED(session_rows) struct session_rows rows = {0};
+    sessions_list(recording, MAX_FINISHED_TEXT, &rows);
+    line_add(out, "  %-10s %12s %8s  %s", "STATE", "EVENTS", "LOST", "SESSION");
+    vec_foreach(row, &rows)
+        line_add(out, "  %-10s %12" PRIu64 " %8" PRIu64 "  %s", row->state, row->events, row->lost,
+                 row->path);
+    if (!recording_is_open(recording))
+        line_add(out, "  no session of %s is open", recording->archive.base);
+}
+
+static int compare_hits(const void *a, const void *b)
+{
+    const struct watch *first = *(struct watch *const *)a, *second = *(struct watch *const *)b;
+    if (first->hits != second->hits)
+        return first->hits > second->hits ? -1 : 1;
+    return strcmp(first->definition.function, second->definition.function);
+}
+
+static void text_probes(const struct recording *recording, struct buffer *out)
+{
+    struct watches sorted = {0};
+    vec_foreach(watch, &recording->watches.current)
+        if (is_at_work(*watch))
+            vec_push(&sorted, *watch);
+    vec_sort(&sorted, compare_hits);
+    if (sorted.len)
+        line_add(out, "  %-10s %12s  %s", "ENGINE", "HITS", "FUNCTION");
+    for (size_t i = 0; i < sorted.len && i < MAX_PROBES_TEXT; i++) {
+        const struct definition *definition = &sorted.items[i]->definition;
+        line_add(out, "  %-10s %12" PRIu64 "  %s@%s", definition->engine, sorted.items[i]->hits,
+                 definition->function, definition->module);
+    }
+    if (sorted.len > MAX_PROBES_TEXT)
+        line_add(out, "  and %zu more, which --json lists", sorted.len - MAX_PROBES_TEXT);
+    vec_free(&sorted);
+}
+
+static void text_gaps(const struct recording *recording, struct buffer *out)
+{
+    vec_foreach(choice, &recording->spec.choices)
+        if (is_pending(recording, *choice))
+            line_add(out, "  pending: -%c %s", (*choice)->rule->kind, (*choice)->rule->text);
+    vec_foreach(watch, &recording->watches.current)
+        if ((*watch)->missed)
+            line_add(out, "  missed: %s@%s: %s", (*watch)->definition.function,
+                     (*watch)->definition.module, (*watch)->missed);
+}
+
+void status_write_text(const struct tracer *tracer, struct buffer *out)
+{
+    size_t processes = engine_process_count(tracer->targets.engine);
+    line_add(out, "ptracer %d holds %zu process%s: %s", getpid(), processes,
+             processes == 1 ? "" : "es", tracer->targets.command_line);
+    vec_foreach(recording, &tracer->recordings) {
+        buffer_add_byte(out, '\n');
+        text_sessions(*recording, out);
+        text_probes(*recording, out);
+        text_gaps(*recording, out);
+    }
+}

@@ -1,0 +1,71 @@
+#include "session/summary.h"
+
+#include "base/say.h"
+
+#include <inttypes.h>
+
+static bool selects_anything(const struct recording *recording)
+{
+    vec_foreach(watch, &recording->watches.current)
+        if ((*watch)->pick.is_selected)
+            return true;
+    return false;
+}
+
+static void say_unresolved(const struct watch *watch)
+{
+    bool was_armed = watch->was_armed || (watch->probe && probe_was_armed(watch->probe));
+    if (watch->pick.function->kind == FUNCTION_IFUNC && watch->pick.is_named && watch->probe &&
+        !was_armed && !watch->missed)
+        say("%s in %s was never armed: it is an IFUNC, and nothing chose its implementation",
+            watch->definition.function, watch->definition.module);
+}
+
+void summary_say_gaps(const struct recording *recording)
+{
+    const struct spec_set *spec = &recording->spec;
+    bool all_matched = true;
+    vec_foreach(choice, &spec->choices) {
+        if ((*choice)->is_default || spec_set_has_match(spec, *choice, NULL))
+            continue;
+        all_matched = false;
+        say_error(error_wrap(choice_explain(*choice, recording->targets), "-%c %s never matched",
+                             (*choice)->rule->kind, (*choice)->rule->text));
+    }
+    if (all_matched && spec->choices.len && !selects_anything(recording) &&
+        !recording->archive.events)
+        say("no function was selected; 'ptracer list' shows what there is");
+    vec_foreach(watch, &recording->watches.current)
+        say_unresolved(*watch);
+    if (recording->watches.missed_count > WATCH_MISSES_SAID)
+        say("%zu functions could not be traced; 'ptracer info' lists them",
+            recording->watches.missed_count);
+}
+
+static const char *path_shown(const char *path, enum summary summary)
+{
+    AUTO_FREE char *here = summary == SUMMARY_ABSOLUTE ? NULL : getcwd(NULL, 0);
+    size_t len = here ? strlen(here) : 0;
+    return len > 1 && strncmp(path, here, len) == 0 && path[len] == '/' ? path + len + 1 : path;
+}
+
+void summary_say_written(const struct recording *recording, enum summary summary)
+{
+    const struct archive *archive = &recording->archive;
+    if (summary == SUMMARY_NONE && !archive->lost)
+        return;
+    if (!archive->finished.len) {
+        say("no %s of %s was written", recording->ring_size ? "snapshot" : "session",
+            path_shown(archive->base, summary));
+        return;
+    }
+    SCOPED(buffer) struct buffer line = {0};
+    buffer_printf(&line, "%" PRIu64 " event%s in ", archive->events,
+                  archive->events == 1 ? "" : "s");
+    if (archive->session_count > 1)
+        buffer_printf(&line, "%" PRIu64 " sessions, the last ", archive->session_count);
+    buffer_add_text(&line, path_shown(vec_last(&archive->finished).path, summary));
+    if (archive->lost)
+        buffer_printf(&line, "; %" PRIu64 " more were lost", archive->lost);
+    say("%s", buffer_text(&line));
+}

@@ -1,0 +1,50 @@
+/* What is known of the traced processes, whether or not anything is being recorded. */
+#pragma once
+
+#include "base/map.h"
+#include "engine/engine.h"
+
+#include <sys/types.h>
+
+struct known_image {
+    struct image *image;
+    enum image_role role;
+    bool was_hinted; /* the user has been told that it lacks debug information */
+};
+
+struct known_thread {
+    pid_t pid, tid;
+    char name[32];
+};
+
+struct pids {
+    pid_t *items;
+    size_t len, cap;
+};
+
+struct targets {
+    struct engine *engine;
+    struct pids pids; /* those that the user named, or the launched one */
+    char *command_line;
+    VEC(struct known_image) images;   /* in the order found; it only grows */
+    VEC(struct image *) search_order; /* the same, the newest executable first */
+    struct map threads;               /* live ones that have had a hit, by tid */
+};
+
+/** The engine is the caller's to free. */
+void targets_free(struct targets *targets);
+
+void targets_add_image(struct targets *targets, struct image *image, enum image_role role);
+
+void targets_name_thread(struct targets *targets, pid_t pid, pid_t tid, const char *name);
+
+/** Sets `command_line` from the program's arguments or, if they are NULL, from the first pid. */
+void targets_describe(struct targets *targets, char *const program[]);
+
+/** Appends the live descendants of `pids`, parents first. ptracer itself is left out. */
+void pids_add_descendants(struct pids *pids);
+
+/** Whether the process lives and the calling thread does not trace it. */
+bool pid_is_at_large(pid_t pid);
+
+bool pids_include(const struct pids *pids, pid_t pid);
