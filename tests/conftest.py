@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.examining import ENGINES, WAYS, engine_options  # noqa: E402
 from harness.sandbox import sandbox  # noqa: E402
 
 
@@ -20,6 +21,18 @@ def tmp_path(request):
     """The test's current directory. Unlike pytest's own, an ordinary user can reach it."""
     with sandbox(re.sub(r"\W+", "_", request.node.name)) as path:
         yield path
+
+
+@pytest.fixture(params=WAYS, ids=str)
+def way(request):
+    """Launched and attached, under each engine."""
+    return request.param
+
+
+@pytest.fixture(params=ENGINES)
+def engine(request):
+    """The option that picks each engine."""
+    return engine_options(request.param)[0]
 
 
 @pytest.fixture

@@ -62,7 +62,8 @@ def run(*argv: object, status: int | None = 0, input: str | bytes = b"",
             tempfile.TemporaryFile() as err:
         given.write(input.encode() if isinstance(input, str) else input)
         given.seek(0)
-        process = start(*argv, **{"stdin": given, "stdout": out, "stderr": err, **options})
+        options = {"stdin": given, "stdout": out, "stderr": err, **options}
+        process = start(*argv, **options)
         hung = not ends_within(process, timeout)
         if hung:
             process.kill()

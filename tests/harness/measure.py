@@ -1,13 +1,14 @@
 """Comparing speeds on a noisy machine: paired, alternating runs, and ratios with their spread."""
 
 import os
+import re
 import shutil
 import statistics
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from .commands import run
+from .commands import Result, run
 
 ROUNDS = int(os.environ.get("BENCH_ROUNDS", 5))
 
@@ -61,3 +62,10 @@ def show_ratio(samples: Mapping[str, list[float]], over: str, under: str, **goal
         return float("nan")
     ratios = [a / b for a, b in zip(samples[over], samples[under])]
     return show(f"{over} / {under}", ratios, "x", **goal)
+
+
+def nanoseconds_in(result: Result) -> float:
+    """What a target that times its own loop printed, as "took NANOSECONDS"."""
+    found = re.search(r"^took (\S+)$", result.out, re.M)
+    assert found, f"the target printed no time\n{result.out[-500:]}{result.err[-500:]}"
+    return float(found[1])

@@ -30,3 +30,8 @@ def _scratch() -> Path:
 
 SCRATCH = _scratch()
 CACHE = SCRATCH / "cache"
+
+
+def is_sanitized() -> bool:
+    """AddressSanitizer holds on to freed memory, so the program's size then says nothing."""
+    return b"__asan_init" in PTRACER.read_bytes()

@@ -22,6 +22,11 @@ def threads_of(pid: int) -> list[int]:
         return []
 
 
+def states_of(pid: int) -> set[str]:
+    """The state letters of a process's threads: R runs, S sleeps, T and t are stopped."""
+    return {status_of(tid).get("State", "X")[0] for tid in threads_of(pid)} - {"X", "Z"}
+
+
 def live_threads_of(pid: int) -> list[int]:
     """The main thread can end first, and its files in /proc then say nothing."""
     return [tid for tid in threads_of(pid) if status_of(tid).get("State", "X")[0] not in "ZX"]
@@ -102,7 +107,7 @@ def footprint(pid: int) -> dict[str, Any]:
         "text": patched_text(pid),
         "mappings": [entry for entry in mappings(threads[0]) if entry[4] != "[stack]"],
         "descriptors": descriptors(threads[0]),
-        "masks": {tid: status_of(tid)["SigBlk"] for tid in threads},
+        "masks": {tid: status_of(tid).get("SigBlk") for tid in threads},
         "handled": status["SigCgt"],
         "ignored": status["SigIgn"],
         "cpus": status["Cpus_allowed"],

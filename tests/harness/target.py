@@ -71,6 +71,13 @@ class Target:
         """The lines that it prints before its next "ok"."""
         return list(iter(self.read_line, "ok"))
 
+    def has_answered(self) -> bool:
+        """Whether `answer` would return at once."""
+        assert self.process.stdout
+        while is_readable(self.process.stdout.fileno(), 0):
+            assert self._read_more(), self._death()
+        return b"ok" in self._unread.split(b"\n")
+
     def ask(self, line: object = "") -> list[str]:
         self.send(line)
         return self.answer()

@@ -92,7 +92,7 @@ def _pair(trace: list[Event]) -> list[Call]:
                                                         call.enter["depth"] == event["depth"]))
         entries[:] = [call for call in entries if call is not best]
         best.exit = event
-    return sorted(found, key=lambda call: call.enter["ts"])
+    return sorted(found, key=lambda call: int(call.enter["ts"]))
 
 
 def _check_event(event: Event) -> None:

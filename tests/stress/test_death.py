@@ -1,0 +1,95 @@
+"""Kills the tracer at random moments, and at each of its steps in turn."""
+
+import signal
+import subprocess
+import time
+from itertools import count
+
+import pytest
+
+from harness import (Target, attach, build, footprint, patched_text, ptracer, start_ptracer,
+                     tracer_of, wait_until)
+from harness.examining import TRACED, failure_of, scenarios
+from harness.lanes import BUSY_KINDS, Busy
+from harness.sabotage import sabotaged
+
+BRIEFLY = ["-q", *TRACED, "--duration=10ms"]
+
+
+def test_killed_at_a_random_moment(engine, rng, scale, tally):
+    """The moments span a whole life: starting, attaching, injecting, at work and detaching."""
+    lifetimes = {}
+
+    def trial(kind):
+        with Busy(kind) as target:
+            if kind not in lifetimes:
+                began = time.monotonic()
+                ptracer("-p", target.pid, engine, *BRIEFLY)
+                lifetimes[kind] = time.monotonic() - began
+            tracer = start_ptracer("-p", target.pid, engine, *BRIEFLY, stderr=subprocess.DEVNULL)
+            time.sleep(rng.uniform(0, lifetimes[kind]))
+            holding.append(bool(tracer_of(target.pid)))
+            tracer.kill()
+            tracer.wait()
+            target.advance(20)
+
+    holding, failures, trials = [], [], scale(30, 1000)
+    for number in range(trials):
+        kind = BUSY_KINDS[number % len(BUSY_KINDS)]
+        if failure := failure_of(lambda: trial(kind)):
+            failures.append(f"{kind}: {failure}")
+    tally(f"{engine}: {trials - len(failures)} of {trials} targets survived a tracer killed at a "
+          f"random moment ({sum(holding)} were held by it then)")
+    assert failures == []
+
+
+@pytest.mark.parametrize("source, arguments", [
+    ("hazards/registers.c", ["waiting_across_attach"]),
+    ("hazards/registers.c", ["running_across_attach"]),
+    ("situations/busy.c", ["blocking", 2]),
+    ("situations/busy.c", ["trapping", 2])], ids=["waiting", "running", "blocking", "trapping"])
+def test_killed_before_each_step(source, arguments, engine, rng, scale, tally):
+    """A step is a ptrace request or a write to the target. The last run is the first to finish."""
+    def trial(step):
+        with Target(build(source), *arguments) as target:
+            before = footprint(target.pid)
+            status = ptracer("-p", target.pid, engine, *BRIEFLY, "--count=3", status=None,
+                             env=sabotaged(KILL_AT=step)).status
+            statuses.append(status)
+            assert status in (0, -signal.SIGKILL)
+            target.ask()
+            attach(target, engine, *TRACED).detach()
+            assert patched_text(target.pid) == {}
+            assert footprint(target.pid)["handled"][-2:] == before["handled"][-2:]
+            target.ask()
+
+    statuses, failures, stride = [], [], scale(29, 1)
+    for step in count(rng.randint(1, stride), stride):
+        if failure := failure_of(lambda: trial(step)):
+            failures.append(f"step {step}: {failure}")
+        if statuses[-1] != -signal.SIGKILL:
+            break
+    tally(f"{engine}: {len(statuses) - len(failures)} of {len(statuses)} {arguments[0]} targets "
+          "survived a tracer killed before one of its steps")
+    assert failures == [] and len(statuses) > 1
+
+
+def test_killed_in_the_middle_of_each_scenario(engine, rng, scale, tally):
+    def trial(source, scenario):
+        with Target(build(source), scenario) as target:
+            tracer = attach(target, engine, *TRACED)
+            began = time.monotonic()
+            target.ask()
+            target.send()
+            time.sleep(rng.uniform(0, (time.monotonic() - began) / 2))
+            tracer.kill()
+            wait_until(lambda: not tracer_of(target.pid), "the target to be free")
+            target.answer()
+            target.ask()
+
+    cases = scale(rng.sample(scenarios(), 10), scenarios() * 3)
+    failures = [f"{source.stem}.{scenario}: {failure}" for source, scenario in cases
+                if (failure := failure_of(lambda: trial(source, scenario)))]
+    tally(f"{engine}: {len(cases) - len(failures)} of {len(cases)} awkward programs survived a "
+          "tracer killed in mid-scenario")
+    assert failures == []
