@@ -9,11 +9,6 @@ enum {
     SYSCALL_WINDOW = 256
 };
 
-static struct bytes bytes_from(struct bytes code, size_t offset)
-{
-    return bytes_of(code.data + offset, code.len - offset);
-}
-
 /* Moves `*offset` to the next occurrence at or after it. */
 static bool find(struct bytes code, struct bytes pattern, size_t *offset)
 {

@@ -27,4 +27,5 @@ enum {
     ARCH_MAX_INSTRUCTION = 15,
     ARCH_REACH = 1 << 30, /* the furthest that a displaced instruction may be from its place */
     ARCH_CONTEXT_WORDS = 22,
+    ARCH_SIGNAL_CONTEXT_WORDS = 29,
 };

@@ -16,6 +16,12 @@ static inline struct bytes bytes_of(const void *data, size_t len)
     return (struct bytes){data, len};
 }
 
+/** What is left after the first `offset` bytes, of which there must be that many. */
+static inline struct bytes bytes_from(struct bytes code, size_t offset)
+{
+    return bytes_of(code.data + offset, code.len - offset);
+}
+
 static inline struct bytes bytes_of_text(const char *text)
 {
     return bytes_of(text, strlen(text));

@@ -1,0 +1,194 @@
+/*
+ * Stubs: the code that a window's jump leads to. A stub runs the window's instructions, and before
+ * some of them a hook, which logs a record. A hook keeps every register, flag and the red zone.
+ *
+ * A stub describes itself, so that a thread can be taken out of it at any instruction, even by a
+ * later tracer. A change of its layout needs a new STUB_ARENA_MAGIC.
+ */
+#pragma once
+
+#include "arch/jump_plan.h"
+#include "arch/jump_ring.h"
+#include "model/plan.h"
+
+/** Where in a record a read of a plan goes. */
+struct form_slot {
+    uint32_t at; /* from the start of its section */
+    bool is_logged;
+    bool is_early; /* the sieve needs it */
+    bool is_loose; /* its bytes come after all sections, and take only the room that they need */
+};
+
+/** What the slot of a read of memory starts with. Unless it is loose, the bytes follow. */
+struct fetched {
+    uint32_t got;
+    uint32_t at; /* of loose bytes, from the start of the record */
+};
+
+/** How one phase of a plan is logged. Sizes are multiples of eight. */
+struct form {
+    const struct read *reads;
+    struct form_slot *slots;
+    size_t count;
+    uint32_t size;      /* of the slots */
+    uint32_t most_size; /* with the loose bytes */
+};
+
+/** `slice << raise >> lower & mask`, in 64 bits; with no slice, `mask`. */
+struct sieve_term {
+    struct slice slice;
+    uint8_t raise, lower;
+    bool is_signed; /* the shift down */
+    uint64_t mask;
+};
+
+enum sieve_kind {
+    SIEVE_PASS,
+    SIEVE_EITHER,
+    SIEVE_BOTH,
+    SIEVE_EQUAL,
+    SIEVE_LESS,
+    SIEVE_LESS_SIGNED,
+    SIEVE_STARTS_WITH, /* the read of `left`, with `text` */
+};
+
+struct sieve_test {
+    enum sieve_kind kind;
+    bool is_negated;      /* for the kinds from SIEVE_EQUAL on */
+    size_t first, second; /* earlier tests */
+    struct sieve_term left, right;
+    struct bytes text;
+};
+
+/** Entries that fail the last test are not logged. One whose early reads fail always passes. */
+struct sieve {
+    struct sieve_test *items;
+    size_t len, cap;
+};
+
+struct section {
+    const struct form *form;
+    const uint64_t *addresses; /* by read: those of the module and linked kinds; or NULL */
+};
+
+/* Hooks on one instruction run in this order. */
+enum hook_kind {
+    HOOK_RETURNED, /* on a return address, for a thread that has just come back to it */
+    HOOK_ENTRY,
+    HOOK_LEAVING, /* on a return instruction */
+    HOOK_KINDS,
+};
+
+struct hook {
+    enum hook_kind kind;
+    remote_addr address;
+    uint32_t id;
+    const struct section *sections;
+    size_t section_count;
+
+    const struct sieve *sieve; /* for an entry with one section, or NULL */
+    uint64_t mark_salt;        /* pairs a sieve's entry with its exits; 0 for none */
+    uint64_t caller_salt;      /* an entry stops unless its caller is listed under this; or 0 */
+};
+
+/** Where a hook's first section starts in its record. */
+static inline uint32_t hook_header_size(enum hook_kind kind)
+{
+    return sizeof(struct record_header) + (kind == HOOK_ENTRY ? sizeof(remote_addr) : 0);
+}
+
+/** The first of the STUB_CALLER_WAYS places in `callers` where a stub looks for `address ^ salt`.
+ */
+size_t arch_caller_index(uint64_t salted);
+
+/** Why stubs cannot run on this machine, or NULL. */
+const char *arch_stub_obstacle(void);
+
+/** Whether a stub can log the register with this DWARF number. */
+bool arch_stub_reads_register(int64_t number, uint32_t size);
+
+/** The clock that stubs stamp records with. */
+uint64_t arch_ticks(void);
+
+/** The system calls that stubs make, each a number and six arguments, for a check by seccomp. */
+const uint64_t (*arch_stub_syscalls(size_t *count))[7];
+
+/** To be copied to STUB_ROUTINES_AT in every arena. */
+struct bytes arch_stub_routines(void);
+
+/**
+ * Where in an arena a hook comes when it needs the tracer: its thread has no ring, or its caller
+ * is not listed. With no breakpoint there, the hook does nothing.
+ */
+size_t arch_stub_stop_offset(void);
+
+/** A thread finds its ring through a register. 0 is none. */
+remote_addr arch_thread_ring(const struct regs *regs);
+void arch_set_thread_ring(struct regs *regs, remote_addr ring);
+
+/** Whether the program keeps something of its own in that register. */
+bool arch_ring_register_taken(const struct regs *regs);
+
+enum {
+    STUB_ALIGNMENT = 64,
+    STUB_MAX_SIZE = 60 << 10,
+};
+
+/** A stub's first bytes. Its code follows at STUB_ALIGNMENT. */
+struct stub_header {
+    uint32_t size; /* of all of it: a multiple of STUB_ALIGNMENT */
+    uint16_t stations_at, station_count;
+    struct window window;
+    uint8_t covered[2][JUMP_SIZE]; /* what the window's overlays replace; the caller's to fill */
+};
+
+struct stub_request {
+    struct window window;     /* by its addresses in the process */
+    struct bytes code;        /* its instructions */
+    const struct hook *hooks; /* in order of address, and then of kind */
+    size_t hook_count;
+
+    remote_addr at, arena; /* the size does not depend on these */
+    remote_addr beacon, tables;
+    uint32_t ring_size; /* a power of two */
+};
+
+/** Replaces the contents of `out`. */
+MUST_USE struct error *arch_stub_emit(const struct stub_request *request, struct buffer *out);
+
+/** A thread's position in the program's own terms. */
+struct stub_place {
+    remote_addr pc;
+    uint8_t passed; /* hooks of a lower kind on that instruction have run */
+    uint8_t hook;   /* the kind of the hook that it is inside, or HOOK_KINDS */
+};
+
+/** The stack from the stack pointer up, as far as a hook and a routine use it. */
+struct stub_stack {
+    uint64_t words[12];
+};
+
+/** For a thread in an arena: an address in the stub that it runs, or whose routine it runs. */
+remote_addr arch_stub_address(const struct regs *regs, remote_addr arena,
+                              const struct stub_stack *stack);
+
+/**
+ * Gives a thread that is in the stub at `at`, or in a routine for it, the registers that the
+ * program would have. A record that is not committed is abandoned. False if the stub is malformed.
+ */
+bool arch_stub_leave(struct bytes stub, remote_addr at, const struct stub_stack *stack,
+                     struct regs *regs, struct stub_place *out);
+
+/** Where in the stub a thread goes on from a place in its window; 0 if there is no such place. */
+remote_addr arch_stub_enter(struct bytes stub, remote_addr at, struct stub_place place);
+
+/**
+ * Whether the words, from some thread's stack at `address`, are the context in a signal frame.
+ * These two move registers out of and into such a context.
+ */
+struct signal_context {
+    uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS];
+};
+bool arch_is_signal_context(const void *words, remote_addr address);
+void arch_context_load(const struct signal_context *context, struct regs *out);
+void arch_context_store(struct signal_context *context, const struct regs *regs);
