@@ -17,7 +17,9 @@ libptracer_a_SOURCES =
 check_PROGRAMS =
 EXTRA_PROGRAMS =
 dist_man_MANS =
-EXTRA_DIST =
+EXTRA_DIST = bootstrap examples $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/*.md $(srcdir)/docs)) \
+	$(addprefix debian/,changelog control copyright libptracer-ctl-dev.install libptracer-ctl1.install \
+	libptracer-ctl1.symbols not-installed ptracer.docs ptracer.examples ptracer.install rules source)
 CLEANFILES =
 
 include src/base/room.mk
@@ -37,3 +39,7 @@ include src/control/room.mk
 include src/cli/room.mk
 include src/ctl/room.mk
 include tests/room.mk
+
+dist-hook:
+	chmod -R u+w "$(distdir)"
+	find "$(distdir)" -name __pycache__ -prune -exec rm -r {} +

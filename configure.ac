@@ -13,6 +13,9 @@ AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([ptracer runs on Linux x86-
 AC_PROG_CC
 AM_PROG_AS
 AM_PROG_AR
+dnl The default, cru, makes ar print a warning.
+: "${AR_FLAGS=cr}"
+AC_SUBST([ARFLAGS], [$AR_FLAGS])
 LT_INIT([disable-static])
 
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg.m4 is missing: install the package pkg-config])])

@@ -4,6 +4,7 @@ TEST_ENV = PTRACER=$(abs_builddir)/ptracer PYTHONDONTWRITEBYTECODE=1
 PYTEST = $(TEST_ENV) $(PYTHON) -m pytest -q
 PYTEST_FLAGS = -n auto
 FUZZ_SECONDS = 30
+SUITE_REPEATS = 20
 
 UNITS = $(patsubst $(srcdir)/tests/%.c,%,$(wildcard $(srcdir)/tests/unit/*.c))
 LINK_TEST = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(COMPILE) $(LDFLAGS) -o $@ $< $(LDADD)
@@ -21,6 +22,10 @@ check-local: all units
 
 stress: all units
 	$(PYTEST) --full $(STRESS_FLAGS) $(srcdir)/tests/stress
+	$(srcdir)/tests/stress/repeat $(SUITE_REPEATS) env $(PYTEST) $(PYTEST_FLAGS) $(srcdir)/tests
+
+releasecheck: all
+	$(PYTEST) $(RELEASE_FLAGS) $(srcdir)/tests/release
 
 bench: all
 	$(TEST_ENV) PYTHONPATH=$(abs_srcdir)/tests $(PYTHON) -m bench $(TOPICS)
@@ -32,7 +37,7 @@ clean-local: clean-tests
 clean-tests:
 	rm -rf unit fuzzers fuzzing
 
-.PHONY: units stress bench fuzz clean-tests
+.PHONY: units stress releasecheck bench fuzz clean-tests
 
-EXTRA_DIST += bootstrap examples $(filter-out %/node_modules %/__pycache__, \
+EXTRA_DIST += $(filter-out %/node_modules %/__pycache__, \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/*)))

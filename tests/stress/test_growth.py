@@ -21,7 +21,8 @@ def test_flat(kind, short, full, engine, scale, tally):
                 samples.append((size, len(descriptors(tracer.pid))))
     (early_bytes, early_fds), (late_bytes, late_fds) = samples
     tally(f"{engine}: from {total // 5} to {total} {kind}, the tracer went from "
-          f"{early_bytes >> 10} to {late_bytes >> 10} KiB and from {early_fds} to {late_fds} descriptors")
+          f"{early_bytes >> 10} to {late_bytes >> 10} KiB "
+          f"and from {early_fds} to {late_fds} descriptors")
     assert [row["calls"] for row in json.loads(ptracer("report", "--format=json").out)] == [total]
     assert late_fds <= early_fds + 2  # the last client's, and the last child's
     assert is_sanitized() or late_bytes <= early_bytes + (2 << 20)
