@@ -36,6 +36,7 @@ struct call {
     uint16_t doubts; /* the actions that wait for the exit */
     bool needs_caller;
     bool opens_trial;
+    bool is_unseen_goal; /* -C keeps the path to it, though it is not selected or too deep */
 };
 
 struct track {
@@ -137,8 +138,14 @@ static void call_judge(const struct filter_settings *settings, const struct poli
         is_wanted && !(ruling.actions & ACTION_HIDE) && (!depth || heritage->level < depth);
     heritage->level += call->is_shown;
 
+    call->is_unseen_goal = is_wanted && !call->is_shown &&
+                           (ruling.actions | ruling.doubts) & ACTION_CALLER &&
+                           (policy->hidden || !(ruling.actions & ACTION_HIDE));
     call->policy = policy;
-    call->doubts = is_wanted ? ruling.doubts : 0;
+    /* Outside -F there is nothing to show, but -N can still bar a callee that -F matches. */
+    call->doubts = is_wanted                                ? ruling.doubts
+                   : heritage->standing == STANDING_OUTSIDE ? ruling.doubts & ACTION_NOTRACE
+                                                            : 0;
     call->needs_caller = settings->actions & ~ruling.actions & ACTION_CALLER;
     call->least_duration =
         heritage->has_least_duration ? heritage->least_duration : settings->least_duration;
@@ -159,7 +166,7 @@ static void keep_callers(struct track *track, size_t count)
         call->leads_on = true;
         if (call_judges_callees(call))
             return;
-        if (call->enter && call->enter->state == HELD_IN_DOUBT && !call->doubts)
+        if (call->enter && call->enter->state == HELD_IN_DOUBT && !call->doubts && call->is_shown)
             call->enter->state = HELD_KEPT;
     }
 }
@@ -222,12 +229,12 @@ static void call_admit(struct filter *filter, struct track *track, const struct 
                        struct event *event, struct call *call)
 {
     call_judge(&filter->settings, policy, event, call);
-    if (!call->is_shown && !call_judges_callees(call))
+    if (!call->is_shown && !call_judges_callees(call) && !call->is_unseen_goal)
         return;
     if (!call->doubts && !call->least_duration && !call->needs_caller) {
         keep_callers(track, track->calls.len);
         queue_flush(&track->queue, &filter->outlet);
-        call->enter = track_pass(filter, track, event);
+        call->enter = call->is_shown ? track_pass(filter, track, event) : NULL;
         call->depth = event->depth;
     } else if (event->kind == EVENT_ENTER) {
         call->enter = queue_add(&track->queue, &filter->outlet, event, HELD_IN_DOUBT);
@@ -283,7 +290,9 @@ static bool call_is_kept(struct filter *filter, struct track *track, size_t inde
     bool is_wanted = call->leads_on || (exit->dur >= call->least_duration &&
                                         (!call->needs_caller || actions & ACTION_CALLER));
     bool is_kept = is_wanted && call->is_shown && !(actions & ACTION_HIDE);
-    if (is_kept || call->leads_on)
+    bool is_reached =
+        is_wanted && call->is_unseen_goal && (call->policy->hidden || !(actions & ACTION_HIDE));
+    if (is_kept || is_reached || call->leads_on)
         keep_callers(track, index);
     return is_kept;
 }

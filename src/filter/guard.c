@@ -51,11 +51,15 @@ enum order {
     ORDER_NONE, /* unequal, and neither comes first: NaN, or a null string */
 };
 
-static bool place_find(struct fields fields, const char *key, struct place *out)
+static bool place_find(struct fields fields, const struct condition_item *wanted, struct place *out)
 {
+    /* The parameter that a condition calls (tid) is tid among automatic arguments. */
+    const struct term *term = wanted->item->term;
+    const char *key = wanted->key, *name = term->kind == TERM_NAME ? term->name : key;
     for (size_t i = 0; i < fields.len; i++) {
         const struct field *field = &fields.items[i];
-        if (strcmp(field->key, key) == 0 || (field->is_result && strcmp(key, "retval") == 0)) {
+        if (strcmp(field->key, key) == 0 || strcmp(field->key, name) == 0 ||
+            (field->is_result && strcmp(key, "retval") == 0)) {
             out->index = i;
             out->type = field->type;
             return true;
@@ -191,12 +195,12 @@ struct error *guard_new(const struct condition *condition, const struct definiti
     guard->definition = definition;
     guard->needs_exit = condition->needs_exit;
     for (size_t i = 0; i < condition->items.len; i++) {
-        const char *key = condition->items.items[i].key;
+        const struct condition_item *wanted = &condition->items.items[i];
         struct place *place = &guard->places[i];
-        if (!condition->items.items[i].at_exit && place_find(definition->entry, key, place))
+        if (!wanted->at_exit && place_find(definition->entry, wanted, place))
             continue;
-        if (!place_find(definition->exit, key, place))
-            return error_wrap(item_missing(key, definition), "if:%s", condition->text);
+        if (!place_find(definition->exit, wanted, place))
+            return error_wrap(item_missing(wanted->key, definition), "if:%s", condition->text);
         guard->needs_exit = place->at_exit = true;
     }
     vec_foreach(test, &condition->tests)

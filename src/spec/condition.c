@@ -80,7 +80,7 @@ static struct error *operand_parse(struct parser *parser, struct operand *out)
 
     AUTO(item) struct item *item = NULL;
     TRY(item_parse(parser->text, &parser->at, &item));
-    /* In parentheses, a keyword is the parameter or global of that name. */
+    /* In parentheses, dur or tid is the parameter or global of that name. */
     if (!keyword_parse(item->text, out))
         *out = (struct operand){OPERAND_ITEM, .item = item_intern(parser->condition, TAKE(item))};
     parser->condition->needs_exit |= out->kind == OPERAND_DURATION;
@@ -95,7 +95,14 @@ static bool opens_group(struct parser *parser)
     size_t at = parser->at;
     AUTO(item) struct item *item = NULL;
     AUTO(error) struct error *err = item_parse(parser->text, &at, &item);
-    return err || item->term->kind == TERM_ARG || item->term->kind == TERM_RETVAL;
+    if (err)
+        return true;
+    if (strcmp(item->text, "(dur)") == 0 || strcmp(item->text, "(tid)") == 0)
+        return false;
+    const char *end = item->text + 1;
+    for (int open = 1; open && *end; end++)
+        open += (*end == '(') - (*end == ')');
+    return !*end;
 }
 
 static struct error *nest(struct parser *parser)

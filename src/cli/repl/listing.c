@@ -69,6 +69,7 @@ char *listing_prompt(const struct link *link)
     const char *path = session && status_number(session, "open")
                            ? status_text(session, "path")
                            : status_text(link->status, "base");
+    path = !*path && link->base ? link->base : path;
     const char *state = !is_open                                ? "stopped"
                         : status_number(link->status, "paused") ? "paused"
                                                                 : "recording";

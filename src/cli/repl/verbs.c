@@ -56,9 +56,8 @@ static int run_option(struct repl *repl, const struct verb *verb, const char *ob
 static int run_toggle(struct repl *repl, const struct verb *verb, const char *object)
 {
     (void)verb, (void)object;
-    struct error *err = link_refresh(&repl->link);
-    if (err)
-        return status_of(err);
+    /* A base that is not in use yet has no status. */
+    error_free(link_refresh(&repl->link));
     bool is_open = status_number(repl->link.status, "open");
     return verb_send(repl, (char *[]){is_open ? "--session=stop" : "--session=start", NULL});
 }
@@ -68,6 +67,7 @@ static int run_use(struct repl *repl, const struct verb *verb, const char *objec
     (void)verb;
     free(repl->link.base);
     repl->link.base = *object ? unquoted(object) : NULL;
+    json_object_put(TAKE(repl->link.status));
     return 0;
 }
 
