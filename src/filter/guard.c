@@ -1,5 +1,6 @@
 #include "filter/guard.h"
 
+#include "model/item.h"
 #include "model/value.h"
 
 #include <math.h>
