@@ -1,0 +1,71 @@
+"""Attaching to programs that are execing, ending, inside vfork, or wanted by another ptracer."""
+
+import subprocess
+import time
+
+from harness import (Target, Tracer, attach, build, calls, footprint, ordinary_user, patched_text,
+                     ptracer, start_ptracer, tracer_of)
+from harness.commands import PATIENCE
+from harness.examining import TRACED, check_trace
+
+
+def elusive(*arguments, **options):
+    return Target(build("situations/elusive.c"), *arguments, **options)
+
+
+def test_it_is_always_execing(engine, scale):
+    with elusive("always_execing") as target:
+        for _ in range(scale(10, 200)):
+            with attach(target, engine, "--pending", *TRACED):
+                target.ask()
+            calls()
+            target.ask()
+
+
+def test_it_ends_during_attach(engine, rng, scale):
+    began = time.monotonic()
+    with Target(build("situations/successor.c")) as target:
+        ptracer("-p", target.pid, "-q", engine, *TRACED, "--duration=1ms")
+    span = int((time.monotonic() - began) * 1e6)
+    for _ in range(scale(15, 300)):
+        with elusive("about_to_end", rng.randrange(min(span, 100_000))) as target:
+            result = ptracer("-p", target.pid, "-q", engine, *TRACED, status=None)
+            assert result.status == 0 or (result.status == 1 and str(target.pid) in result.err)
+
+
+def test_it_is_inside_vfork(engine):
+    with elusive("inside_vfork") as target:
+        client = start_ptracer("-p", target.pid, "--background", engine, *TRACED)
+        try:
+            client.wait(0.3)  # it may well wait for the parent, which cannot be stopped yet
+        except subprocess.TimeoutExpired:
+            pass
+        target.ask()
+        assert client.wait(PATIENCE) == 0
+        with Tracer(tracer_of(target.pid)):
+            lines = target.ask()
+        assert patched_text(target.pid) == {}
+    check_trace(lines, calls()[-2:])
+
+
+def test_it_turns_undumpable_and_forks(engine):
+    with elusive("turning_undumpable", under=["-q", engine, *TRACED],
+                 user=ordinary_user()) as target:
+        lines = target.ask() + target.ask()
+    own = [line for line in lines if int(line.split()[1]) == target.pid]
+    found = calls()
+    check_trace(own, [call for call in found if call.enter["pid"] == target.pid])
+    assert len(found) == len(lines) or "ptracer:" in target.errors, "calls were missed in silence"
+
+
+def test_several_tracers_at_once(engine):
+    with Target(build("situations/successor.c")) as target:
+        before = footprint(target.pid)
+        rivals = [start_ptracer("-p", target.pid, "--background", engine, *TRACED,
+                                stderr=subprocess.DEVNULL) for _ in range(4)]
+        statuses = {rival.wait(PATIENCE) for rival in rivals}
+        assert 0 in statuses and statuses <= {0, 1}
+        with Tracer(tracer_of(target.pid)):
+            lines = target.ask()
+        assert footprint(target.pid) == before
+    check_trace(lines, calls())
