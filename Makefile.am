@@ -38,6 +38,7 @@ include src/session/room.mk
 include src/control/room.mk
 include src/cli/room.mk
 include src/ctl/room.mk
+include completion/room.mk
 include tests/room.mk
 
 dist-hook:

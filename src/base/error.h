@@ -26,6 +26,12 @@ MUST_USE struct error *error_wrap(struct error *err, const char *format, ...) PR
 /** For steps that must all run: returns `first` unless it is NULL, and frees the other. */
 MUST_USE struct error *error_first(struct error *first, struct error *second);
 
+/** The exit status that goes with it, which is 0 for NULL. */
+static inline int error_status(const struct error *err)
+{
+    return !err ? 0 : err->kind == ERROR_USAGE ? 2 : 1;
+}
+
 /** Accepts NULL. */
 void error_free(struct error *err);
 DEFINE_AUTO(error)

@@ -34,3 +34,10 @@ struct error *file_write(int fd, struct bytes bytes)
     }
     return NULL;
 }
+
+const char *file_path_shorten(const char *path)
+{
+    AUTO_FREE char *here = getcwd(NULL, 0);
+    size_t len = here ? strlen(here) : 0;
+    return len > 1 && strncmp(path, here, len) == 0 && path[len] == '/' ? path + len + 1 : path;
+}

@@ -8,3 +8,6 @@
 MUST_USE struct error *file_read(const char *path, size_t limit, struct buffer *out);
 
 MUST_USE struct error *file_write(int fd, struct bytes bytes);
+
+/** The absolute `path`, or its tail if it lies below the current directory. */
+const char *file_path_shorten(const char *path);

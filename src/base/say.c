@@ -51,6 +51,13 @@ void say_error(struct error *err)
     error_free(err);
 }
 
+int status_of_error(struct error *err)
+{
+    int status = error_status(err);
+    say_error(err);
+    return status;
+}
+
 void say_redirect(say_sink *sink, void *context)
 {
     pthread_mutex_lock(&lock);

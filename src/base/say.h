@@ -13,6 +13,9 @@ void say_into(struct buffer *out, const char *text);
 /** Says the error, if there is one, and frees it. */
 void say_error(struct error *err);
 
+/** The same, and gives the exit status that goes with it. */
+int status_of_error(struct error *err);
+
 /** Takes a finished message, with its prefix and newline. */
 typedef void say_sink(void *context, const char *message);
 

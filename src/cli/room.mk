@@ -8,10 +8,10 @@ libptracer_a_SOURCES += \
 	src/cli/live.h \
 	src/cli/read.h \
 	src/cli/repl.h \
+	src/cli/repl/await.c \
+	src/cli/repl/await.h \
 	src/cli/repl/complete.c \
 	src/cli/repl/complete.h \
-	src/cli/repl/console.c \
-	src/cli/repl/console.h \
 	src/cli/repl/editor.c \
 	src/cli/repl/editor.h \
 	src/cli/repl/link.c \

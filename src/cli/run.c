@@ -1,5 +1,6 @@
 #include "cli/run.h"
 
+#include "base/say.h"
 #include "cli/service.h"
 #include "cli/streams.h"
 #include "tracee/launch.h"

@@ -38,13 +38,6 @@ struct service {
     struct buffer backlog;  /* messages that nobody has seen, for the next client */
 };
 
-int status_of_error(struct error *err)
-{
-    int status = !err ? 0 : err->kind == ERROR_USAGE ? 2 : 1;
-    say_error(err);
-    return status;
-}
-
 /* The tracer's thread must not wait for a terminal. */
 static void message_route(void *context, const char *message)
 {

@@ -21,6 +21,3 @@ struct service_outcome {
 
 /** Returns when the targets are gone or let go and all is written. It says its own errors. */
 struct service_outcome service_run(const struct service_options *options);
-
-/** Says the error and frees it. Gives the exit status that goes with it, which is 0 for NULL. */
-int status_of_error(struct error *err);

@@ -132,6 +132,17 @@ struct error *client_connect_or_claim(pid_t pid, struct client **out, int *claim
     return NULL;
 }
 
+struct error *client_connect_again(const struct client *first, struct client **out)
+{
+    AUTO(client) struct client *client = NEW(struct client);
+    *client = (struct client){.fd = -1, .tracer = first->tracer};
+    TRY(error_wrap(client_greet(client), "the tracer (pid %d)", first->tracer));
+    if (client->fd < 0)
+        return error_new("the tracer has ended");
+    *out = TAKE(client);
+    return NULL;
+}
+
 void client_free(struct client *client)
 {
     if (client->fd >= 0)
@@ -225,17 +236,14 @@ int client_print(const struct reply *reply)
 {
     error_free(lines_print(STDERR_FILENO, buffer_bytes(&reply->messages)));
     struct error *err = lines_print(STDOUT_FILENO, buffer_bytes(&reply->out));
-    int status = err ? 1 : reply->status;
-    say_error(err);
-    return status;
+    return err ? status_of_error(err) : reply->status;
 }
 
 int client_run(struct client *client, const struct command *command)
 {
     SCOPED(reply) struct reply reply = {0};
     struct error *err = client_call(client, command, &reply);
-    int status = !err ? client_print(&reply) : err->kind == ERROR_USAGE ? 2 : 1;
-    say_error(err);
+    int status = err ? status_of_error(err) : client_print(&reply);
     if (status || !command->watch)
         return status;
 

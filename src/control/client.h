@@ -20,6 +20,9 @@ MUST_USE struct error *client_connect(pid_t pid, struct client **out);
  */
 MUST_USE struct error *client_connect_or_claim(pid_t pid, struct client **out, int *claim);
 
+/** One more connection to the same tracer. */
+MUST_USE struct error *client_connect_again(const struct client *first, struct client **out);
+
 void client_free(struct client *client);
 DEFINE_AUTO(client)
 

@@ -147,7 +147,7 @@ static struct error *subject_check(enum command_source source, char *const *rest
     }
     if (*rest)
         return word_unexpected(command, *rest);
-    if (!command->pids.len)
+    if (!command->pids.len && source != SOURCE_MESSAGE)
         return error_usage("give -p PID, or a command such as run; see ptracer --help");
     return NULL;
 }

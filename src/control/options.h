@@ -21,7 +21,8 @@ enum command_source {
 
 /**
  * Parses `argv`, which ends with NULL and holds neither "ptracer" nor "run". Unless `help` or
- * `version` is set, a command to run has a program and any other has a pid. Any thread may call it.
+ * `version` is set, a command to run has a program and one to attach has a pid. Any thread may call
+ * it.
  */
 MUST_USE struct error *command_parse(enum command_source source, char *const argv[],
                                      struct command **out);

@@ -1,6 +1,7 @@
 #include "control/server.h"
 
 #include "base/clock.h"
+#include "base/say.h"
 #include "control/connection.h"
 #include "control/message.h"
 #include "control/options.h"
@@ -119,8 +120,8 @@ static void client_accept(struct server *server)
 /* Frees the error. */
 static void request_refuse(struct connection *connection, struct error *err)
 {
-    SCOPED(reply) struct reply reply = {.status = err->kind == ERROR_USAGE ? 2 : 1};
-    buffer_printf(&reply.messages, "ptracer: %s\n", err->message);
+    SCOPED(reply) struct reply reply = {.status = error_status(err)};
+    say_into(&reply.messages, err->message);
     message_put_reply(&connection->output, &reply);
     error_free(err);
 }

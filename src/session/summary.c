@@ -1,5 +1,6 @@
 #include "session/summary.h"
 
+#include "base/file.h"
 #include "base/say.h"
 
 #include <inttypes.h>
@@ -44,9 +45,7 @@ void summary_say_gaps(const struct recording *recording)
 
 static const char *path_shown(const char *path, enum summary summary)
 {
-    AUTO_FREE char *here = summary == SUMMARY_ABSOLUTE ? NULL : getcwd(NULL, 0);
-    size_t len = here ? strlen(here) : 0;
-    return len > 1 && strncmp(path, here, len) == 0 && path[len] == '/' ? path + len + 1 : path;
+    return summary == SUMMARY_ABSOLUTE ? path : file_path_shorten(path);
 }
 
 void summary_say_written(const struct recording *recording, enum summary summary)

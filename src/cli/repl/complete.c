@@ -1,5 +1,6 @@
 #include "cli/repl/complete.h"
 
+#include "base/file.h"
 #include "cli/repl/verbs.h"
 #include "control/table.h"
 #include "control/words.h"
@@ -56,7 +57,7 @@ static void offer_sessions(struct link *link, const char *key, const char *parti
     error_free(link_refresh(link));
     struct json_object *session;
     for (size_t i = 0; (session = status_element(link->status, "sessions", i)); i++)
-        offer(out, partial, xasprintf("%s ", path_shorten(status_text(session, key))));
+        offer(out, partial, xasprintf("%s ", file_path_shorten(status_text(session, key))));
 }
 
 static void offer_items(struct link *link, const char *spec, const char *partial,

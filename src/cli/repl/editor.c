@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "cli/repl/await.h"
 #include "cli/repl/complete.h"
-#include "cli/repl/console.h"
 #include "cli/repl/listing.h"
 
 #include <histedit.h>
@@ -84,7 +84,7 @@ static void line_erase(struct editor *editor, struct buffer *lines)
         fputs("\r\033[J", stdout);
     fflush(stdout);
     if (lines)
-        console_show(lines);
+        await_show(lines);
 }
 
 static void prompt_check(struct editor *editor)
@@ -114,25 +114,25 @@ static bool key_await(struct editor *editor)
     SCOPED(buffer) struct buffer lines = {0};
     for (;;) {
         fflush(stdout);
-        switch (console_wait(editor->link, true, editor->prompt_expiry, &lines)) {
-        case CONSOLE_INPUT:
+        switch (await_event(editor->link, true, editor->prompt_expiry, &lines)) {
+        case AWAITED_INPUT:
             return true;
-        case CONSOLE_TRACER_GONE:
+        case AWAITED_TRACER_GONE:
             return false;
-        case CONSOLE_TIMEOUT:
+        case AWAITED_TIMEOUT:
             prompt_check(editor);
             continue;
-        case CONSOLE_REDRAW:
+        case AWAITED_REDRAW:
             terminal_retake(editor);
             continue;
-        case CONSOLE_INTERRUPT:
+        case AWAITED_INTERRUPT:
             editor->is_cancelled = !editor->link->view;
             if (editor->is_cancelled)
                 return false;
             link_view_end(editor->link);
             buffer_add_text(&lines, "The view is off; recording goes on. 'view' turns it on.\n");
             break;
-        case CONSOLE_LINES:
+        case AWAITED_LINES:
             break;
         }
         line_erase(editor, &lines);
@@ -277,12 +277,12 @@ const char *editor_read(struct editor *editor)
     editor->is_cancelled = false;
     locale_t outer = uselocale(editor->locale);
     el_resize(editor->line);
-    console_hold_messages(true);
+    await_hold_messages(true);
     const char *text = el_gets(editor->line, &(int){0});
     if (!text)
         puts(editor->is_cancelled ? "^C" : "");
     fflush(stdout);
-    console_hold_messages(false);
+    await_hold_messages(false);
     if (text && text[strspn(text, " \n")]) {
         AUTO_FREE char *entry = xstrndup(text, strcspn(text, "\n"));
         history(editor->history, &(HistEvent){0}, H_ENTER, entry);

@@ -5,7 +5,7 @@
 
 struct editor;
 
-/** The link is borrowed, and the console must be open. */
+/** The link is borrowed, and await_open must have been called. */
 MUST_USE struct error *editor_new(struct link *link, struct editor **out);
 
 /** Saves the history. */

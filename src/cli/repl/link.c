@@ -6,16 +6,11 @@
 
 #include <errno.h>
 
-static struct error *tracer_connect(pid_t pid, struct client **out)
-{
-    TRY(client_connect(pid, out));
-    return *out ? NULL : error_new("no ptracer holds %d", pid);
-}
-
 struct error *link_open(struct link *link, pid_t pid, const char *base)
 {
     *link = (struct link){.pid = pid, .base = base ? xstrdup(base) : NULL};
-    return tracer_connect(pid, &link->control);
+    TRY(client_connect(pid, &link->control));
+    return link->control ? NULL : error_new("no ptracer holds %d", pid);
 }
 
 void link_view_end(struct link *link)
@@ -47,7 +42,17 @@ struct error *link_parse(const struct link *link, char *const options[], struct 
     for (; *options; options++)
         vec_push(&argv, xstrdup(*options));
     vec_push(&argv, NULL);
-    return command_parse(SOURCE_ATTACH, argv.items, out);
+    TRY(command_parse(SOURCE_ATTACH, argv.items, out));
+
+    /* The tracer outlives the process if that has children, and detaches whatever the base. */
+    struct words *words = &(*out)->words;
+    for (size_t i = words->len; i-- > 0;)
+        if (strcmp(words->items[i], argv.items[0]) == 0 ||
+            ((*out)->detach && strncmp(words->items[i], "--output=", strlen("--output=")) == 0)) {
+            free(words->items[i]);
+            vec_remove(words, i);
+        }
+    return NULL;
 }
 
 static struct error *link_call(struct link *link, struct client *client,
@@ -65,9 +70,7 @@ int link_send(struct link *link, const struct command *command)
 {
     SCOPED(reply) struct reply reply = {0};
     struct error *err = link_call(link, link->control, command, &reply);
-    int status = err ? 1 : client_print(&reply);
-    say_error(err);
-    return status;
+    return err ? status_of_error(err) : client_print(&reply);
 }
 
 /* For commands whose answer is for the prompt, and not for its user. */
@@ -80,10 +83,15 @@ static struct error *link_query(struct link *link, struct client *client, char *
         vec_push(&command->words, xstrdup(*options));
     SCOPED(reply) struct reply reply = {0};
     TRY(link_call(link, client, command, &reply));
-    if (reply.status) {
-        const char *message = buffer_text(&reply.messages), *colon = strstr(message, ": ");
-        message = colon ? colon + 2 : message;
-        return error_new("%.*s", (int)strcspn(message, "\n"), message);
+
+    /* A tracer in the background gives its messages to the next client. A failure's comes last. */
+    AUTO_FREE char *messages = xstrdup(buffer_text(&reply.messages));
+    char *rest = messages;
+    for (char *line; (line = strtok_r(rest, "\n", &rest));) {
+        line += strncmp(line, "ptracer: ", strlen("ptracer: ")) == 0 ? strlen("ptracer: ") : 0;
+        if (reply.status && !*rest)
+            return error_new("%s", line);
+        say("%s", line);
     }
     if (answer)
         buffer_add(answer, reply.out.items, reply.out.len);
@@ -111,8 +119,10 @@ struct error *link_view_begin(struct link *link)
 {
     if (link->view)
         return NULL;
+    if (!link->control)
+        return error_new("the tracer has ended");
     AUTO(client) struct client *view = NULL;
-    TRY(tracer_connect(link->pid, &view));
+    TRY(client_connect_again(link->control, &view));
     TRY(link_query(link, view, (char *[]){"--watch", NULL}, NULL));
     link->view = TAKE(view);
     return NULL;
@@ -143,11 +153,4 @@ struct json_object *link_session(const struct link *link)
         if (strcmp(status_text(session, "base"), status_text(link->status, "base")) == 0)
             newest = session;
     return newest;
-}
-
-const char *path_shorten(const char *path)
-{
-    AUTO_FREE char *here = getcwd(NULL, 0);
-    size_t len = here ? strlen(here) : 0;
-    return here && strncmp(path, here, len) == 0 && path[len] == '/' ? path + len + 1 : path;
 }

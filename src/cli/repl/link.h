@@ -44,6 +44,3 @@ struct json_object *status_element(struct json_object *object, const char *key, 
 
 /** The newest session of the base that is addressed, or NULL. */
 struct json_object *link_session(const struct link *link);
-
-/** `path`, from the current directory if it lies below that. */
-const char *path_shorten(const char *path);

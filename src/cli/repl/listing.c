@@ -1,5 +1,6 @@
 #include "cli/repl/listing.h"
 
+#include "base/file.h"
 #include "base/text.h"
 
 #include <inttypes.h>
@@ -16,7 +17,7 @@ static const char *safe(struct buffer *room, const char *text)
 static const char *state_of(struct json_object *session)
 {
     if (!status_number(session, "open"))
-        return "stopped";
+        return "finished";
     return status_number(session, "recording") ? "recording" : "paused";
 }
 
@@ -28,7 +29,7 @@ void listing_print_sessions(const struct link *link)
     for (size_t i = 0; (session = status_element(link->status, "sessions", i)); i++)
         printf("%c %-9s %12" PRIu64 " %8" PRIu64 "  %s\n", session == current ? '*' : ' ',
                state_of(session), status_number(session, "events"), status_number(session, "lost"),
-               safe(&room, path_shorten(status_text(session, "path"))));
+               safe(&room, file_path_shorten(status_text(session, "path"))));
 }
 
 static int busiest_first(const void *first, const void *second)

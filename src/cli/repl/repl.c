@@ -1,7 +1,7 @@
 #include "cli/repl.h"
 
 #include "base/say.h"
-#include "cli/repl/console.h"
+#include "cli/repl/await.h"
 #include "cli/repl/editor.h"
 #include "cli/repl/verbs.h"
 #include "control/options.h"
@@ -25,7 +25,7 @@ static int terminal_serve(struct repl *repl, bool quiet)
         verb_execute(repl, line);
         fflush(stdout);
         /* That Ctrl-C was meant for the command. */
-        console_take_interrupt();
+        await_take_interrupt();
     }
     if (!repl->link.control && !repl->has_detached)
         say("the tracer of %d has ended", repl->link.pid);
@@ -42,15 +42,15 @@ static int script_fill(struct repl *repl, struct buffer *text)
             say("a line of a script is limited to %d bytes", COMMAND_MAX_BYTES);
             return 2;
         }
-        enum console_event event = console_wait(&repl->link, true, CONSOLE_FOREVER, &lines);
-        console_show(&lines);
-        if (event == CONSOLE_INTERRUPT)
+        enum awaited event = await_event(&repl->link, true, AWAIT_FOREVER, &lines);
+        await_show(&lines);
+        if (event == AWAITED_INTERRUPT)
             return 128 + SIGINT;
-        if (event == CONSOLE_TRACER_GONE) {
+        if (event == AWAITED_TRACER_GONE) {
             say("the tracer of %d has ended before the script", repl->link.pid);
             return 1;
         }
-        if (event != CONSOLE_INPUT)
+        if (event != AWAITED_INPUT)
             continue;
         vec_reserve(text, BUFSIZ);
         ssize_t got = read(STDIN_FILENO, text->items + text->len, BUFSIZ);
@@ -86,7 +86,7 @@ static int script_serve(struct repl *repl)
 
         status = verb_execute(repl, number == 1 ? words_skip_mark(line) : line);
         fflush(stdout);
-        if (console_take_interrupt())
+        if (await_take_interrupt())
             return 128 + SIGINT;
         if (status) {
             say("the script stops at line %u", number);
@@ -101,12 +101,12 @@ int repl_run(const struct command *command, bool owns_tracer)
     struct repl repl = {0};
     struct error *err = link_open(&repl.link, command->pids.items[0], command->base);
     if (!err)
-        err = console_open(owns_tracer);
+        err = await_open(owns_tracer);
     int status = 1;
     if (!err) {
         error_free(link_refresh(&repl.link));
         status = isatty(STDIN_FILENO) ? terminal_serve(&repl, command->quiet) : script_serve(&repl);
-        console_close();
+        await_close();
     }
     say_error(err);
     link_view_end(&repl.link);

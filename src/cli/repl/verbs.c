@@ -1,11 +1,12 @@
 #include "cli/repl/verbs.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/near.h"
 #include "base/say.h"
 #include "cli/list.h"
 #include "cli/read.h"
-#include "cli/repl/console.h"
+#include "cli/repl/await.h"
 #include "cli/repl/listing.h"
 #include "control/options.h"
 #include "control/words.h"
@@ -13,25 +14,19 @@
 
 #include <ctype.h>
 
-static int status_of(struct error *err)
-{
-    int status = !err ? 0 : err->kind == ERROR_USAGE ? 2 : 1;
-    say_error(err);
-    return status;
-}
-
 int verb_send(struct repl *repl, char *const options[])
 {
     AUTO(command) struct command *command = NULL;
     struct error *err = link_parse(&repl->link, options, &command);
     if (err)
-        return status_of(err);
+        return status_of_error(err);
     if (command->help) {
         options_print_help(SOURCE_ATTACH, stdout);
         return 0;
     }
     if (command->interactive || command->background || command->watch || command->version)
-        return status_of(error_usage("-i, --background, --watch and --version mean nothing here"));
+        return status_of_error(
+            error_usage("-i, --background, --watch and --version mean nothing here"));
     int status = link_send(&repl->link, command);
     repl->has_detached |= command->detach && !status;
     repl->is_done |= repl->has_detached;
@@ -77,7 +72,7 @@ static int run_sessions(struct repl *repl, const struct verb *verb, const char *
     struct error *err = link_refresh(&repl->link);
     if (!err)
         listing_print_sessions(&repl->link);
-    return status_of(err);
+    return status_of_error(err);
 }
 
 static int run_probes(struct repl *repl, const struct verb *verb, const char *object)
@@ -86,16 +81,16 @@ static int run_probes(struct repl *repl, const struct verb *verb, const char *ob
     struct error *err = link_refresh(&repl->link);
     if (!err)
         listing_print_probes(&repl->link, object);
-    return status_of(err);
+    return status_of_error(err);
 }
 
 static int run_view(struct repl *repl, const struct verb *verb, const char *object)
 {
     (void)verb;
     if (*object && strcmp(object, "on") != 0 && strcmp(object, "off") != 0)
-        return status_of(error_usage("view takes on or off"));
+        return status_of_error(error_usage("view takes on or off"));
     if (strcmp(object, "off") != 0)
-        return status_of(link_view_begin(&repl->link));
+        return status_of_error(link_view_begin(&repl->link));
     link_view_end(&repl->link);
     return 0;
 }
@@ -106,15 +101,15 @@ static int run_wait(struct repl *repl, const struct verb *verb, const char *obje
     uint64_t time = 0;
     struct error *err = *object ? quantity_time(object, &time) : NULL;
     if (err)
-        return status_of(err);
-    uint64_t deadline = *object ? clock_now() + time : CONSOLE_FOREVER;
+        return status_of_error(err);
+    uint64_t deadline = *object ? clock_now() + time : AWAIT_FOREVER;
     SCOPED(buffer) struct buffer lines = {0};
-    enum console_event event;
+    enum awaited event;
     do {
-        event = console_wait(&repl->link, false, deadline, &lines);
-        console_show(&lines);
-    } while (event == CONSOLE_LINES || event == CONSOLE_REDRAW);
-    if (event == CONSOLE_INTERRUPT)
+        event = await_event(&repl->link, false, deadline, &lines);
+        await_show(&lines);
+    } while (event == AWAITED_LINES || event == AWAITED_REDRAW);
+    if (event == AWAITED_INTERRUPT)
         link_view_end(&repl->link);
     return 0;
 }
@@ -129,7 +124,7 @@ static int run_subcommand(struct repl *repl, const struct verb *verb, const char
         const char *path = status_text(link_session(&repl->link), "path");
         if (*path || repl->link.base) {
             vec_push(&argv, xstrdup("-d"));
-            vec_push(&argv, xstrdup(repl->link.base ? repl->link.base : path_shorten(path)));
+            vec_push(&argv, xstrdup(repl->link.base ? repl->link.base : file_path_shorten(path)));
         }
     } else {
         vec_push(&argv, xstrdup("-p"));
@@ -137,7 +132,7 @@ static int run_subcommand(struct repl *repl, const struct verb *verb, const char
     }
     struct error *err = words_split(object, &argv);
     if (err)
-        return status_of(err);
+        return status_of_error(err);
     vec_push(&argv, NULL);
     /* getopt reorders what it is given. */
     AUTO_FREE char **copy = xmemdup(argv.items, argv.len * sizeof *argv.items);
@@ -177,7 +172,7 @@ static int run_help(struct repl *repl, const struct verb *verb, const char *obje
         return 0;
     }
     if (!(verb = verb_find(object)))
-        return status_of(verb_unknown(object));
+        return status_of_error(verb_unknown(object));
     if (verb->main)
         return run_subcommand(repl, verb, "--help");
     printf("%s%s%s\n  %c%s.\n  %s\n", verb->name, *verb->usage ? " " : "", verb->usage,
@@ -286,7 +281,7 @@ static int options_execute(struct repl *repl, const char *line)
     SCOPED(words) struct words options = {0};
     struct error *err = words_split(line, &options);
     vec_push(&options, NULL);
-    return err ? status_of(err) : verb_send(repl, options.items);
+    return err ? status_of_error(err) : verb_send(repl, options.items);
 }
 
 int verb_execute(struct repl *repl, const char *line)
@@ -308,10 +303,11 @@ int verb_execute(struct repl *repl, const char *line)
 
     const struct verb *verb = verb_find(name);
     if (!verb)
-        return status_of(verb_unknown(name));
+        return status_of_error(verb_unknown(name));
     if (verb->object == OBJECT_NONE && *object)
-        return status_of(error_usage("%s takes nothing after it", verb->name));
+        return status_of_error(error_usage("%s takes nothing after it", verb->name));
     if (verb->object == OBJECT_VALUE && !*object)
-        return status_of(error_usage("%s needs %s; see help %s", name, verb->usage, verb->name));
+        return status_of_error(
+            error_usage("%s needs %s; see help %s", name, verb->usage, verb->name));
     return verb->run(repl, verb, object);
 }
