@@ -49,7 +49,7 @@ enum sieve_kind {
     SIEVE_EQUAL,
     SIEVE_LESS,
     SIEVE_LESS_SIGNED,
-    SIEVE_STARTS_WITH, /* the read of `left`, with `text` */
+    SIEVE_TEXT, /* the slice of `left` holds `text` and a zero byte */
 };
 
 struct sieve_test {
@@ -104,8 +104,8 @@ size_t arch_caller_index(uint64_t salted);
 /** Why stubs cannot run on this machine, or NULL. */
 const char *arch_stub_obstacle(void);
 
-/** Whether a stub can log the register with this DWARF number. */
-bool arch_stub_reads_register(int64_t number, uint32_t size);
+/** How many bytes a stub logs of the register with this DWARF number; 0 if it cannot. */
+uint32_t arch_stub_register_size(int64_t number);
 
 /** The clock that stubs stamp records with. */
 uint64_t arch_ticks(void);

@@ -14,9 +14,9 @@ struct reader {
     uint32_t at; /* of the section in the record */
 };
 
-bool arch_stub_reads_register(int64_t number, uint32_t size)
+uint32_t arch_stub_register_size(int64_t number)
 {
-    return number >= 0 && number <= DWARF_XMM15 && size <= (number < DWARF_XMM0 ? 8 : 16);
+    return number < 0 || number > DWARF_XMM15 ? 0 : number < DWARF_XMM0 ? 8 : 16;
 }
 
 static int32_t slot_offset(const struct reader *reader, size_t index)
@@ -229,10 +229,10 @@ static void load_term(const struct reader *reader, enum x86_register reg,
 static void emit_text_test(const struct reader *reader, const struct sieve_test *test,
                            struct label *differs)
 {
-    for (size_t i = 0; i < test->text.len; i++) { /* cmpb */
+    for (size_t i = 0; i <= test->text.len; i++) { /* cmpb */
         x86_emit_memory(reader->emitter, 0x80 | OP_NARROW, 7, RBX,
                         slice_offset(reader, test->left.slice) + (int32_t)i);
-        buffer_add_byte(reader->emitter->out, test->text.data[i]);
+        buffer_add_byte(reader->emitter->out, i < test->text.len ? test->text.data[i] : 0);
         x86_emit_jump(reader->emitter, IF_UNEQUAL, differs);
     }
 }
@@ -250,7 +250,7 @@ static void emit_test(const struct reader *reader, size_t index, bool outcome, s
         bool settles = test->kind == SIEVE_EITHER;
         emit_test(reader, test->first, settles, settles == outcome ? to : &on);
         emit_test(reader, test->second, outcome, to);
-    } else if (test->kind == SIEVE_STARTS_WITH) {
+    } else if (test->kind == SIEVE_TEXT) {
         bool if_same = outcome != test->is_negated;
         emit_text_test(reader, test, if_same ? &on : to);
         if (if_same)

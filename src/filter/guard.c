@@ -294,6 +294,17 @@ static void literal_adapt(struct datum *literal, const struct type *type, bool i
     }
 }
 
+bool guard_literal_integer(const struct operand *literal, const struct type *beside,
+                           bool is_equality, __int128 *out)
+{
+    if (literal->kind != OPERAND_INTEGER && literal->kind != OPERAND_STRING)
+        return false;
+    struct datum datum = datum_of(NULL, literal);
+    literal_adapt(&datum, beside, is_equality);
+    *out = datum.integer;
+    return datum.kind == DATUM_INTEGER;
+}
+
 static struct datum datum_of_side(const struct call_facts *facts, const struct side *side)
 {
     struct datum value = datum_of(facts, &side->value);

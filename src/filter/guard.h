@@ -27,6 +27,10 @@ DEFINE_AUTO(guard)
 /** Whether the exit can settle what was unknown at the entry. */
 bool guard_needs_exit(const struct guard *guard);
 
+/** The integer that a literal stands for beside an item of type `beside`. False if it is none. */
+bool guard_literal_integer(const struct operand *literal, const struct type *beside,
+                           bool is_equality, __int128 *out);
+
 /** For an enter or inline event. */
 enum verdict guard_at_entry(const struct guard *guard, const struct event *enter);
 

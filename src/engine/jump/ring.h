@@ -1,0 +1,77 @@
+/*
+ * The tracer's end of a ring. The target can write anything there at any time, so each number is
+ * read once and checked, and the tracer goes only by its own copy of the tail.
+ */
+#pragma once
+
+#include "arch/jump_ring.h"
+#include "base/bytes.h"
+
+enum {
+    RING_SIZE_DEFAULT = 1 << 20,
+    RING_SIZE_LEAST = 4 << 10,
+    RING_SIZE_MOST = 1 << 30,
+};
+
+/** The least size that a ring can have and that is not under `wanted`. */
+uint32_t ring_size_for(uint64_t wanted);
+
+/** The most that one record may take. */
+uint32_t ring_largest_record(uint32_t size);
+
+/** The memory that a ring takes, in whole pages. */
+size_t ring_footprint(uint32_t size);
+
+/** Fills in what stubs need to know of such rings. */
+void ring_describe(uint32_t size, bool writers_wait, struct stub_arena_header *out);
+
+struct ring_reader {
+    struct ring_header *shared;
+    uint32_t size, largest;
+    uint64_t tail;
+    uint64_t head;    /* at the last look */
+    uint64_t dropped; /* entries that have been accounted for */
+};
+
+/** The memory must be zeroed. */
+struct ring_reader ring_reader_over(void *memory, uint32_t size);
+
+/** Records that were dropped. */
+struct gap {
+    uint64_t entries;
+    remote_addr frame; /* the oldest whose exit was, or 0 */
+};
+
+/**
+ * Finds how far the writer has come. If no record is waiting, `gap` gets what has been dropped
+ * since the last one; the same frame can be given again. False if the ring is damaged.
+ */
+bool ring_look(struct ring_reader *ring, struct gap *gap);
+
+static inline bool ring_has_more(const struct ring_reader *ring)
+{
+    return ring->tail != ring->head;
+}
+
+/** The next record, whose header is copied and whose bytes are not. NULL if it is damaged. */
+static inline const uint8_t *ring_peek(const struct ring_reader *ring, struct record_header *out)
+{
+    const uint8_t *record = (uint8_t *)ring->shared + RING_DATA + (ring->tail & (ring->size - 1));
+    const volatile struct record_header *header = (const void *)record;
+    *out = (struct record_header){header->id, header->size, header->ticks, header->frame};
+    bool is_sound = out->size >= sizeof *out && out->size % 8 == 0 && out->size <= ring->largest &&
+                    out->size <= ring->head - ring->tail;
+    return is_sound ? record : NULL;
+}
+
+/** What a gap record says, given the number in it. */
+struct gap ring_gap(struct ring_reader *ring, uint64_t dropped, remote_addr frame);
+
+/** Gives the writer the room up to `tail`, and wakes it if it waits for that. */
+void ring_release(struct ring_reader *ring);
+
+/** After damage: skips all that is there, and returns how many records that could at most be. */
+uint64_t ring_recover(struct ring_reader *ring);
+
+/** Makes the writer ask the kernel again which pages it can read: once, or from now on. */
+void ring_forget_pages(struct ring_reader *ring, bool for_good);
