@@ -24,6 +24,8 @@ TEST(three_kinds_of_match)
 {
     CHECK(fits("^db_", MATCH_REGEX, "db_open") && !fits("^db_", MATCH_REGEX, "my_db_open"));
     CHECK(fits("get|set", MATCH_REGEX, "reset_all"));
+    CHECK(fits("(^|_)(a*b)+c{2,}(x|y)?.*$", MATCH_REGEX, "f_abbcc"));
+    CHECK(fits("^a.*$|^b.*$|^c.*$|^d.*$|^e.*$|^f.*$|^g.*$|^h.*$", MATCH_REGEX, "help"));
     CHECK(!fits("get", MATCH_REGEX, "getenv"));
     CHECK(fits("db_*", MATCH_GLOB, "db_open") && !fits("db_*", MATCH_GLOB, "my_db_open"));
     CHECK(!fits("db_.*", MATCH_SIMPLE, "db_open"));
@@ -76,6 +78,9 @@ TEST(a_bad_spec_points_at_the_place)
     check_fault(RULE_TRACE, "`", "expected a function's name");
     check_fault(RULE_TRACE, "good;`*bad", "--match=glob");
     check_fault(RULE_TRACE, "`(a{99}){99}", "repeats too much");
+    check_fault(RULE_TRACE, "`a*++++++++++", "can match nothing");
+    check_fault(RULE_TRACE, "`(a?|b)+", "can match nothing");
+    check_fault(RULE_TRACE, "`\\b\\b\\b\\b\\b\\b\\b", "too many of its parts");
     check_fault(RULE_TRACE, "`(a)\\1", "back-references");
     check_fault(RULE_TRACE, "`0x12g", "hexadecimal");
     check_fault(RULE_TRACE, "f@`/lib/libc", "no directory");
