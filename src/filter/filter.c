@@ -248,10 +248,16 @@ static void track_enter(struct filter *filter, struct track *track, const struct
 {
     vec_reserve(&track->calls, 1);
     struct call *call = &track->calls.items[track->calls.len];
-    *call = (struct call){event->ts, event->definition, event->pid, event->tid, .is_shown = true};
-    const struct call *caller = track->calls.len ? call - 1 : NULL;
-    if (caller)
-        call->heritage = caller->heritage;
+    /* Member by member: clearing the whole takes as long as all the rest of a plain call. */
+    call->ts = event->ts;
+    call->definition = event->definition;
+    call->pid = event->pid;
+    call->tid = event->tid;
+    call->heritage = track->calls.len ? call[-1].heritage : (struct heritage){0};
+    call->is_shown = true;
+    call->leads_on = false;
+    call->enter = NULL;
+    call->doubts = 0;
 
     const struct heritage *heritage = &call->heritage;
     bool is_plain = filter->is_plain && !track->queue.first &&

@@ -37,11 +37,13 @@ enum datum_kind {
 
 struct datum {
     enum datum_kind kind;
-    __int128 integer;
-    long double real;
-    struct bytes text;       /* also a function pointer's name */
     bool cut;                /* the text went on */
     const struct type *type; /* of an item; NULL for a literal */
+    union {
+        __int128 integer;
+        long double real;
+    };
+    struct bytes text; /* also a function pointer's name */
 };
 
 enum order {
@@ -167,10 +169,11 @@ static struct error *mismatch(const struct guard *guard, const struct operand *l
 
 static struct error *side_check(const struct guard *guard, const struct side *side)
 {
-    unsigned nature = nature_beside(guard, &side->value, &side->mask);
-    if (side->is_masked)
-        nature &= nature_beside(guard, &side->mask, &side->value) & NATURE_INTEGER;
-    return nature ? NULL : mismatch(guard, &side->value, &side->mask);
+    const struct operand *value = &side->value, *mask = &side->mask;
+    if (!side->is_masked)
+        return nature_of(guard, value) ? NULL : mismatch(guard, value, value);
+    unsigned nature = nature_beside(guard, value, mask) & nature_beside(guard, mask, value);
+    return nature & NATURE_INTEGER ? NULL : mismatch(guard, value, mask);
 }
 
 static struct error *test_check(const struct guard *guard, const struct test *test)
@@ -251,7 +254,7 @@ static struct datum datum_of_item(const struct call_facts *facts, const struct p
     return datum;
 }
 
-static struct datum datum_of(const struct call_facts *facts, const struct operand *operand)
+static inline struct datum datum_of(const struct call_facts *facts, const struct operand *operand)
 {
     switch (operand->kind) {
     case OPERAND_ITEM:
@@ -305,7 +308,7 @@ bool guard_literal_integer(const struct operand *literal, const struct type *bes
     return datum.kind == DATUM_INTEGER;
 }
 
-static struct datum datum_of_side(const struct call_facts *facts, const struct side *side)
+static inline struct datum datum_of_side(const struct call_facts *facts, const struct side *side)
 {
     struct datum value = datum_of(facts, &side->value);
     if (!side->is_masked)
@@ -368,6 +371,8 @@ static enum verdict compare(const struct call_facts *facts, const struct test *t
         [TEST_GREATER_OR_EQUAL] = 1 << ORDER_GREATER | 1 << ORDER_EQUAL,
     };
     struct datum left = datum_of_side(facts, &test->left), right = {.kind = DATUM_INTEGER};
+    if (left.kind == DATUM_UNKNOWN)
+        return VERDICT_UNKNOWN;
     if (test->kind != TEST_TRUE)
         right = datum_of_side(facts, &test->right);
     bool is_equality = test->kind == TEST_EQUAL || test->kind == TEST_UNEQUAL;

@@ -96,8 +96,9 @@ TEST(precedence)
 TEST(strings_and_names)
 {
     CHECK_ALL(VERDICT_TRUE, "path == \"/a,b;@\\n\"", "path > '/a'", "path", "none == NULL",
-              "none != \"\"", "cut != \"abc\"", "cut < \"abd\"", "req->colour == \"BLUE\"",
-              "req->colour == -2", "callback == \"on_read\"", "callback == 0x1000");
+              "'ab' < 'b\\0'", "none != \"\"", "cut != \"abc\"", "cut < \"abd\"",
+              "req->colour == \"BLUE\"", "req->colour == -2", "callback == \"on_read\"",
+              "callback == 0x1000");
     CHECK_ALL(VERDICT_FALSE, "none", "path == NULL", "req->colour == 'RED'", "cut == \"ab\"");
 }
 
