@@ -1,4 +1,14 @@
 libptracer_a_SOURCES += \
+	formats/export/chrome.c \
+	formats/export/ctf.c \
+	formats/export/ctf_classes.c \
+	formats/export/ctf_classes.h \
+	formats/export/export.c \
+	formats/export/export.h \
+	formats/export/flamegraph.c \
+	formats/export/folded.c \
+	formats/export/graphviz.c \
+	formats/export/json.c \
 	formats/json/event.c \
 	formats/json/event.h \
 	formats/json/get.c \
@@ -7,6 +17,8 @@ libptracer_a_SOURCES += \
 	formats/json/put.h \
 	formats/json/values.c \
 	formats/json/values.h \
+	formats/output.c \
+	formats/output.h \
 	formats/store/batch.c \
 	formats/store/batch.h \
 	formats/store/catalog.c \
@@ -15,6 +27,9 @@ libptracer_a_SOURCES += \
 	formats/store/chunk.h \
 	formats/store/decoder.c \
 	formats/store/decoder.h \
+	formats/store/form.h \
+	formats/store/form_binary.c \
+	formats/store/form_json.c \
 	formats/store/lanes.h \
 	formats/store/layout.h \
 	formats/store/lines.c \
@@ -25,10 +40,14 @@ libptracer_a_SOURCES += \
 	formats/store/notes.h \
 	formats/store/planes.c \
 	formats/store/planes.h \
+	formats/store/source.c \
+	formats/store/source.h \
 	formats/store/spool.c \
 	formats/store/spool.h \
 	formats/store/writer.c \
 	formats/store/writer.h \
+	formats/table.c \
+	formats/table.h \
 	formats/text/number.c \
 	formats/text/number.h \
 	formats/text/show.c \

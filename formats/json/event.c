@@ -54,7 +54,7 @@ bool json_open_event(struct json_values *values, struct buffer *out, const struc
         is_exact = json_put_bytes(out, event->text);
     }
     if (is_call) {
-        json_put_fields(values, out, event, true, "");
+        json_put_fields(values, out, event, "args", "");
         is_exact = !values->has_remarks;
         json_put_remarks(values, out, "");
     }

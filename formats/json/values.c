@@ -199,7 +199,7 @@ static void put_item_key(struct buffer *out, const char *prefix, const char *key
 }
 
 void json_put_fields(struct json_values *values, struct buffer *out, const struct event *event,
-                     bool nested, const char *prefix)
+                     const char *nest, const char *prefix)
 {
     struct fields fields = event_fields(event);
     struct cursor cursor = cursor_over(event->values);
@@ -215,9 +215,9 @@ void json_put_fields(struct json_values *values, struct buffer *out, const struc
                 value_skip(&cursor, field->type);
             continue;
         }
-        if (nested && !opened)
-            json_member_open(out, "args", '{');
-        opened = nested;
+        if (nest && !opened)
+            json_member_open(out, nest, '{');
+        opened = nest != NULL;
         put_item_key(out, prefix, field->key);
         json_put_value(values, out, field->key, &cursor, field->type);
     }

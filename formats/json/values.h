@@ -27,10 +27,10 @@ void json_put_value(struct json_values *values, struct buffer *out, const char *
 
 /**
  * Appends an event's items to an open object. The return value is "ret". The others are in the
- * member "args" if `nested`, and else beside it, with `prefix` before their keys.
+ * member `nest`, or beside it if that is NULL, with `prefix` before their keys.
  */
 void json_put_fields(struct json_values *values, struct buffer *out, const struct event *event,
-                     bool nested, const char *prefix);
+                     const char *nest, const char *prefix);
 
 /** Appends the remarks made since the last call to an open object. */
 void json_put_remarks(struct json_values *values, struct buffer *out, const char *prefix);

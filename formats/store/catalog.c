@@ -106,18 +106,13 @@ bool definition_put_json(struct buffer *out, const struct definition *definition
 struct entry {
     struct definition definition;
     struct bytes json;
+    bool is_sound;      /* a bad text is kept too, so that it is parsed only once */
     struct entry *next; /* with the same hash */
 };
 
-static void *keep(struct catalog *catalog, void *block)
-{
-    vec_push(&catalog->blocks, block);
-    return block;
-}
-
 static const char *keep_text(struct catalog *catalog, struct json_object *object, const char *key)
 {
-    return keep(catalog, xstrdup(json_get_text(object, key) ?: ""));
+    return arena_strdup(&catalog->arena, json_get_text(object, key) ?: "");
 }
 
 static bool size_fits(const struct type *type, uint64_t size)
@@ -130,7 +125,7 @@ static bool size_fits(const struct type *type, uint64_t size)
 static void parse_enumerators(struct catalog *catalog, struct json_object *list, struct type *type)
 {
     type->count = json_count(list);
-    struct enumerator *enumerators = keep(catalog, xcalloc(type->count + 1, sizeof *enumerators));
+    struct enumerator *enumerators = ARENA_NEW(&catalog->arena, struct enumerator, type->count);
     for (size_t i = 0; i < type->count; i++) {
         struct json_object *item = json_object_array_get_idx(list, i);
         enumerators[i] = (struct enumerator){.name = keep_text(catalog, item, "name"),
@@ -148,7 +143,7 @@ static const struct type *parse_type(struct catalog *catalog, struct json_object
     uint64_t size = json_get_number(object, "size");
     if (kind < 0 || depth > TYPE_MAX_DEPTH + 1)
         return NULL;
-    struct type *type = keep(catalog, NEW(struct type));
+    struct type *type = ARENA_NEW(&catalog->arena, struct type, 1);
     *type = (struct type){.kind = kind,
                           .display = display < 0 ? DISPLAY_DECIMAL : (enum type_display)display,
                           .size = (uint32_t)size,
@@ -166,7 +161,7 @@ static const struct type *parse_type(struct catalog *catalog, struct json_object
         return type;
     struct json_object *list = json_get(object, "members", json_type_array);
     type->count = json_count(list);
-    struct type_member *members = keep(catalog, xcalloc(type->count + 1, sizeof *members));
+    struct type_member *members = ARENA_NEW(&catalog->arena, struct type_member, type->count);
     for (size_t i = 0; i < type->count; i++) {
         struct json_object *item = json_object_array_get_idx(list, i);
         members[i].name = keep_text(catalog, item, "name");
@@ -181,7 +176,7 @@ static const struct type *parse_type(struct catalog *catalog, struct json_object
 static bool parse_fields(struct catalog *catalog, struct json_object *list, struct fields *out)
 {
     size_t count = json_count(list);
-    struct field *fields = count ? keep(catalog, xcalloc(count, sizeof *fields)) : NULL;
+    struct field *fields = ARENA_NEW(&catalog->arena, struct field, count);
     for (size_t i = 0; i < count; i++) {
         struct json_object *item = json_object_array_get_idx(list, i);
         fields[i] = (struct field){.key = keep_text(catalog, item, "name"),
@@ -211,39 +206,42 @@ static bool parse_definition(struct catalog *catalog, struct bytes json, struct 
            parse_fields(catalog, json_get(object, "exit", json_type_array), &out->exit);
 }
 
-static void release_blocks(struct catalog *catalog, size_t from)
+static struct entry *entry_for(const struct catalog *catalog, struct bytes json)
 {
-    while (catalog->blocks.len > from)
-        free(vec_pop(&catalog->blocks));
+    struct entry *entry = map_get(&catalog->by_hash, map_hash(json.data, json.len));
+    while (entry &&
+           (entry->json.len != json.len || memcmp(entry->json.data, json.data, json.len) != 0))
+        entry = entry->next;
+    return entry;
+}
+
+const struct definition *catalog_find(const struct catalog *catalog, struct bytes json)
+{
+    const struct entry *entry = entry_for(catalog, json);
+    return entry && entry->is_sound ? &entry->definition : NULL;
 }
 
 const struct definition *catalog_intern(struct catalog *catalog, struct bytes json)
 {
-    if (!json.len || json.len > MAX_RECORD_BYTES)
-        return NULL;
-    uint64_t hash = map_hash(json.data, json.len);
-    struct entry *first = map_get(&catalog->by_hash, hash);
-    for (struct entry *entry = first; entry; entry = entry->next)
-        if (entry->json.len == json.len && !memcmp(entry->json.data, json.data, json.len))
-            return &entry->definition;
-
-    size_t kept = catalog->blocks.len;
-    struct entry *entry = keep(catalog, NEW(struct entry));
-    if (catalog->count == MAX_DEFINITIONS || !parse_definition(catalog, json, &entry->definition)) {
-        release_blocks(catalog, kept);
-        return NULL;
+    struct entry *entry = entry_for(catalog, json);
+    if (!entry && json.len && json.len <= MAX_RECORD_BYTES &&
+        catalog->by_hash.len < MAX_DEFINITIONS) {
+        uint64_t hash = map_hash(json.data, json.len);
+        entry = ARENA_NEW(&catalog->arena, struct entry, 1);
+        entry->json = bytes_of(arena_copy(&catalog->arena, json.data, json.len), json.len);
+        entry->next = map_get(&catalog->by_hash, hash);
+        map_put(&catalog->by_hash, hash, entry);
+        entry->is_sound = parse_definition(catalog, json, &entry->definition);
+        entry->definition.id = (uint32_t)catalog->definitions.len;
+        if (entry->is_sound)
+            vec_push(&catalog->definitions, &entry->definition);
     }
-    entry->definition.id = (uint32_t)catalog->count++;
-    entry->json = bytes_of(keep(catalog, xmemdup(json.data, json.len)), json.len);
-    entry->next = first;
-    map_put(&catalog->by_hash, hash, entry);
-    return &entry->definition;
+    return entry && entry->is_sound ? &entry->definition : NULL;
 }
 
 void catalog_free(struct catalog *catalog)
 {
-    release_blocks(catalog, 0);
-    vec_free(&catalog->blocks);
+    arena_free(&catalog->arena);
+    vec_free(&catalog->definitions);
     map_free(&catalog->by_hash);
-    catalog->count = 0;
 }

@@ -23,5 +23,4 @@ enum {
     MAX_LINE_BYTES = 48 << 20,  /* room for the largest event with every byte escaped */
     MAX_FRAMES = 4096,
     MAX_DEFINITIONS = 1 << 21,
-    MAX_OPEN_CALLS = 1 << 22,
 };

@@ -166,6 +166,15 @@ static bool take_values(struct line_parser *parser, struct json_object *object)
     return true;
 }
 
+static bool values_fit(const struct event *event)
+{
+    struct fields fields = event_fields(event);
+    struct cursor cursor = cursor_over(event->values);
+    for (size_t i = 0; i < fields.len; i++)
+        value_skip(&cursor, fields.items[i].type);
+    return !cursor.failed && !cursor.rest.len;
+}
+
 static void take_frames(struct line_parser *parser, struct json_object *list)
 {
     parser->frames.len = 0;
@@ -215,7 +224,7 @@ static bool take_event(struct line_parser *parser, struct json_object *object, e
         event->values = buffer_bytes(&parser->values);
     else if (raw)
         event->text = buffer_bytes(&parser->values);
-    return json_get(object, "ts", json_type_int) != NULL;
+    return json_get(object, "ts", json_type_int) && (kind > EVENT_INLINE || values_fit(event));
 }
 
 enum line_kind line_parse(struct line_parser *parser, struct catalog *catalog,

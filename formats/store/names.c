@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+static const char *const files[] = {SUMMARY_FILE, BINARY_FILE, JSON_FILE};
+
 static size_t length_without_slashes(const char *path)
 {
     size_t len = strlen(path);
@@ -17,12 +19,6 @@ static size_t length_without_slashes(const char *path)
 char *base_session(const char *base, uint64_t number)
 {
     return xasprintf("%.*s.%lu", (int)length_without_slashes(base), base, number);
-}
-
-static int compare_numbers(const void *one, const void *other)
-{
-    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
-    return (a > b) - (a < b);
 }
 
 struct session_numbers base_list(const char *base)
@@ -45,13 +41,12 @@ struct session_numbers base_list(const char *base)
             vec_push(&numbers, strtoull(digits, NULL, 10));
     }
     closedir(directory);
-    vec_sort(&numbers, compare_numbers);
+    vec_sort(&numbers, vec_compare_u64);
     return numbers;
 }
 
 bool path_is_session(const char *path)
 {
-    static const char *const files[] = {SUMMARY_FILE, BINARY_FILE, JSON_FILE};
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
         return false;
@@ -62,6 +57,21 @@ bool path_is_session(const char *path)
             return true;
     }
     return false;
+}
+
+bool path_is_in_session(const char *path)
+{
+    AUTO_FREE char *real = realpath(path, NULL);
+    const char *name = real ? strrchr(real, '/') + 1 : "";
+    bool is_named = false, has_company = false;
+    for (size_t i = 0; real && i < COUNT(files); i++) {
+        AUTO_FREE char *file = xasprintf("%.*s%s", (int)(name - real), real, files[i]);
+        if (!strcmp(name, files[i]))
+            is_named = true;
+        else
+            has_company |= access(file, F_OK) == 0;
+    }
+    return is_named && has_company;
 }
 
 struct error *session_find(const char *name, char **path)

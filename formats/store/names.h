@@ -26,5 +26,8 @@ char *base_session(const char *base, uint64_t number);
 /** Whether the directory holds any of a session's files. */
 bool path_is_session(const char *path);
 
+/** Whether the file is one of a session's own. */
+bool path_is_in_session(const char *path);
+
 /** The session that a user means by `name`: that directory, or else the newest of that base. */
 MUST_USE struct error *session_find(const char *name, char **path);

@@ -100,11 +100,6 @@ static uint64_t hash_text(const char *text)
     return text ? map_hash(text, strlen(text)) : 0;
 }
 
-static bool same_text(const char *one, const char *other)
-{
-    return one && other ? !strcmp(one, other) : one == other;
-}
-
 /** Two builds of one path are two modules; for the other kinds the detail can change. */
 static uint64_t subject_of(const struct note *note)
 {
@@ -123,17 +118,23 @@ static void free_texts(struct note *note)
     free((char *)note->detail);
 }
 
+struct note *notes_find(const struct notes *notes, const struct note *like)
+{
+    struct note *kept = map_get(&notes->by_subject, subject_of(like));
+    bool is_same = kept && kept->kind == like->kind &&
+                   (like->kind == NOTE_THREAD || !strcmp(kept->name, like->name));
+    return is_same ? kept : NULL;
+}
+
 void notes_add(struct notes *notes, const struct note *note)
 {
-    uint64_t subject = subject_of(note);
-    struct note *kept = map_get(&notes->by_subject, subject);
-    if (kept && kept->kind == note->kind &&
-        (note->kind == NOTE_THREAD || same_text(kept->name, note->name))) {
+    struct note *kept = notes_find(notes, note);
+    if (kept) {
         free_texts(kept);
     } else {
         kept = NEW(struct note);
         vec_push(&notes->of[note->kind], kept);
-        map_put(&notes->by_subject, subject, kept);
+        map_put(&notes->by_subject, subject_of(note), kept);
     }
     *kept = *note;
     kept->name = xstrdup(note->name);
@@ -160,8 +161,8 @@ bool notes_parse(struct notes *notes, struct json_object *object)
 const char *notes_thread_name(const struct notes *notes, int32_t pid, int32_t tid)
 {
     struct note thread = {.kind = NOTE_THREAD, .pid = pid, .tid = tid};
-    const struct note *note = map_get(&notes->by_subject, subject_of(&thread));
-    return note && note->kind == NOTE_THREAD ? note->name : NULL;
+    const struct note *note = notes_find(notes, &thread);
+    return note ? note->name : NULL;
 }
 
 void notes_free(struct notes *notes)

@@ -62,6 +62,9 @@ void notes_add(struct notes *notes, const struct note *note);
 /** Adds the note that an object holds. Returns false if it is no note. */
 bool notes_parse(struct notes *notes, struct json_object *object);
 
+/** The note about the same thing as this one, or NULL. */
+struct note *notes_find(const struct notes *notes, const struct note *like);
+
 /** NULL if the thread was never named. */
 const char *notes_thread_name(const struct notes *notes, int32_t pid, int32_t tid);
 void notes_free(struct notes *notes);

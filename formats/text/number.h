@@ -28,12 +28,19 @@ static inline void number_put(struct buffer *out, uint64_t number)
     number_fill(buffer_extend(out, width), number, width);
 }
 
+/** Ten to that power, in a way that the compiler can fold. */
+static inline uint64_t number_power(unsigned exponent)
+{
+    uint64_t power = 1;
+    while (exponent--)
+        power *= 10;
+    return power;
+}
+
 /** `number` divided by ten to the power `decimals`, with all its decimals. */
 static inline void number_put_fixed(struct buffer *out, uint64_t number, unsigned decimals)
 {
-    uint64_t unit = 1;
-    for (unsigned i = 0; i < decimals; i++)
-        unit *= 10;
+    uint64_t unit = number_power(decimals);
     number_put(out, number / unit);
     uint8_t *fraction = buffer_extend(out, decimals + 1);
     *fraction = '.';

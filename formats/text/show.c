@@ -168,18 +168,27 @@ void show_arguments(struct buffer *out, const struct event *event)
     }
 }
 
-bool show_result(struct buffer *out, const struct event *event)
+void show_outcome(struct buffer *out, const struct event *exit, const char *start, const char *end)
 {
-    struct fields fields = event_fields(event);
-    struct cursor cursor = cursor_over(event->values);
-    for (size_t i = 0; i < fields.len; i++) {
-        if (fields.items[i].is_result) {
-            show_value(out, &cursor, fields.items[i].type);
-            return true;
-        }
-        value_skip(&cursor, fields.items[i].type);
+    struct fields fields = event_fields(exit);
+    struct cursor cursor = cursor_over(exit->values);
+    size_t at = 0;
+    for (; at < fields.len && !fields.items[at].is_result; at++)
+        value_skip(&cursor, fields.items[at].type);
+    bool has_result = at < fields.len;
+    if (has_result) {
+        buffer_add_text(out, " = ");
+        if (*start)
+            buffer_add_text(out, start);
+        show_value(out, &cursor, fields.items[at].type);
+        if (*end)
+            buffer_add_text(out, end);
     }
-    return false;
+    if (fields.len > has_result) {
+        buffer_add_text(out, " then (");
+        show_arguments(out, exit);
+        buffer_add_byte(out, ')');
+    }
 }
 
 void show_duration(struct buffer *out, uint64_t nanoseconds, size_t width)

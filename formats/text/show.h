@@ -15,8 +15,9 @@ void show_value(struct buffer *out, struct cursor *cursor, const struct type *ty
 /** Appends "KEY=VALUE, ..." for an event's items other than its return value. */
 void show_arguments(struct buffer *out, const struct event *event);
 
-/** Appends an exit's return value. Returns false if it has none. */
-bool show_result(struct buffer *out, const struct event *event);
+/** Appends " = RESULT then (KEY=VALUE, ...)", as far as the exit has them. The marks enclose
+ * RESULT. */
+void show_outcome(struct buffer *out, const struct event *exit, const char *start, const char *end);
 
 enum {
     DURATION_WIDTH = 10

@@ -52,14 +52,19 @@ bool view_wants_colour(int fd)
     return isatty(fd) && !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
 }
 
-static inline void paint(const struct view *view, struct buffer *out, enum colour colour)
+static inline const char *code_of(const struct view *view, enum colour colour)
 {
     static const char *const codes[] = {
         [PLAIN] = "\033[0m", [FAINT] = "\033[2m",      [NAME] = "\033[1m",    [RESULT] = "\033[36m",
         [SLOW] = "\033[33m", [VERY_SLOW] = "\033[31m", [NOTICE] = "\033[35m",
     };
+    return view->options.colour ? codes[colour] : "";
+}
+
+static inline void paint(const struct view *view, struct buffer *out, enum colour colour)
+{
     if (view->options.colour)
-        buffer_add_text(out, codes[colour]);
+        buffer_add_text(out, code_of(view, colour));
 }
 
 static inline void put_spaces(struct buffer *out, size_t count)
@@ -180,20 +185,8 @@ static void put_remark(const struct view *view, struct buffer *out, enum colour 
 /** What follows the call's name or its closing brace. */
 static void put_outcome(const struct view *view, struct buffer *out, const struct event *exit)
 {
-    if (view->options.no_values || !exit->values.len)
-        return;
-    size_t start = out->len;
-    buffer_add_text(out, " = ");
-    paint(view, out, RESULT);
-    bool has_result = show_result(out, exit);
-    paint(view, out, PLAIN);
-    if (!has_result)
-        out->len = start;
-    if (event_fields(exit).len > has_result) {
-        buffer_add_text(out, " then (");
-        show_arguments(out, exit);
-        buffer_add_byte(out, ')');
-    }
+    if (!view->options.no_values && exit->values.len)
+        show_outcome(out, exit, code_of(view, RESULT), code_of(view, PLAIN));
 }
 
 static void end_call_line(const struct view *view, struct buffer *out, const struct event *exit)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #define MUST_USE __attribute__((warn_unused_result))
+#define UNUSED __attribute__((unused))
 #define PRINTF(format_at, first) __attribute__((format(printf, format_at, first)))
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #define VEC(type)        \
@@ -57,6 +58,13 @@
 #define vec_sort(vec, compare)                                                                \
     ((vec)->len ? qsort((vec)->items, (vec)->len, sizeof(__typeof__(*(vec)->items)), compare) \
                 : (void)0)
+
+/** For vec_sort and qsort. */
+static inline int vec_compare_u64(const void *one, const void *other)
+{
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
+    return (a > b) - (a < b);
+}
 
 #define vec_free(vec) (free((vec)->items), (vec)->items = NULL, (void)((vec)->len = (vec)->cap = 0))
 

@@ -6,7 +6,14 @@ libptracer_a_SOURCES += \
 	src/cli/list.h \
 	src/cli/live.c \
 	src/cli/live.h \
+	src/cli/read.c \
 	src/cli/read.h \
+	src/cli/read_options.c \
+	src/cli/read_options.h \
+	src/cli/read_pager.c \
+	src/cli/read_pager.h \
+	src/cli/read_table.c \
+	src/cli/read_table.h \
 	src/cli/repl.h \
 	src/cli/repl/await.c \
 	src/cli/repl/await.h \

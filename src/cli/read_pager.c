@@ -1,0 +1,64 @@
+#include "cli/read_pager.h"
+
+#include "base/alloc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* A pager that is not installed must not swallow the text, so cat stands in. */
+static const char launcher[] = "export LESS=\"${LESS-FRX}\"\n"
+                               "eval \"$1\" 2>/dev/null\n"
+                               "[ $? != 127 ] || exec cat";
+
+static int spawn(const char *command, int input, pid_t *pid)
+{
+    posix_spawn_file_actions_t actions;
+    posix_spawnattr_t attributes;
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    const char *argv[] = {"sh", "-c", launcher, "sh", command, NULL};
+    int failure = posix_spawn(pid, "/bin/sh", &actions, &attributes, (char **)argv, environ);
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    return failure;
+}
+
+bool pager_start(struct pager *pager)
+{
+    const char *command = getenv("PTRACER_PAGER") ?: getenv("PAGER") ?: "less";
+    const char *terminal = getenv("TERM");
+    int ends[2];
+    if (!*command || !strcmp(command, "cat") || (terminal && !strcmp(terminal, "dumb")) ||
+        pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    int failure = spawn(command, ends[0], &pager->pid);
+    close(ends[0]);
+    if (failure) {
+        close(ends[1]);
+        pager->pid = 0;
+        return false;
+    }
+    pager->fd = ends[1];
+    /* Ctrl-C is the pager's now: dying of it would leave that on the terminal with the shell. */
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = SIG_IGN}, &pager->on_interrupt);
+    return true;
+}
+
+void pager_finish(struct pager *pager)
+{
+    if (!pager->pid)
+        return;
+    close(pager->fd);
+    while (waitpid(pager->pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    sigaction(SIGINT, &pager->on_interrupt, NULL);
+    pager->pid = 0;
+}
