@@ -1,4 +1,4 @@
-# Every C file in tests/unit and tests/fuzz is a program, so none is listed here.
+# Every C file in tests/unit, tests/tools and tests/fuzz is a program, so none is listed here.
 PYTHON = /usr/bin/python3
 TEST_ENV = PTRACER=$(abs_builddir)/ptracer PYTHONDONTWRITEBYTECODE=1
 PYTEST = $(TEST_ENV) $(PYTHON) -m pytest -q
@@ -6,10 +6,13 @@ PYTEST_FLAGS = -n auto
 FUZZ_SECONDS = 30
 SUITE_REPEATS = 20
 
-UNITS = $(patsubst $(srcdir)/tests/%.c,%,$(wildcard $(srcdir)/tests/unit/*.c))
+UNITS = $(patsubst $(srcdir)/tests/%.c,%,$(wildcard $(srcdir)/tests/unit/*.c $(srcdir)/tests/tools/*.c))
 LINK_TEST = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(COMPILE) $(LDFLAGS) -o $@ $< $(LDADD)
 
 unit/%: tests/unit/%.c $(wildcard $(srcdir)/tests/unit/*.h) libptracer.a
+	$(LINK_TEST)
+
+tools/%: tests/tools/%.c libptracer.a
 	$(LINK_TEST)
 
 fuzzers/%: tests/fuzz/%.c $(wildcard $(srcdir)/tests/fuzz/*.h) libptracer.a
@@ -27,7 +30,7 @@ stress: all units
 releasecheck: all
 	$(PYTEST) $(RELEASE_FLAGS) $(srcdir)/tests/release
 
-bench: all
+bench: all tools/restore
 	$(TEST_ENV) PYTHONPATH=$(abs_srcdir)/tests $(PYTHON) -m bench $(TOPICS)
 
 fuzz:
@@ -35,7 +38,7 @@ fuzz:
 
 clean-local: clean-tests
 clean-tests:
-	rm -rf unit fuzzers fuzzing
+	rm -rf unit tools fuzzers fuzzing
 
 .PHONY: units stress releasecheck bench fuzz clean-tests
 
