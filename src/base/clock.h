@@ -19,3 +19,9 @@ static inline struct timespec clock_timespec(uint64_t nanoseconds)
 {
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
 }
+
+static inline void clock_sleep(uint64_t nanoseconds)
+{
+    struct timespec length = clock_timespec(nanoseconds);
+    nanosleep(&length, NULL);
+}

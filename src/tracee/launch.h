@@ -15,6 +15,12 @@ MUST_USE struct error *launch_prepare(char *const argv[], struct launch **out);
 
 pid_t launch_pid(const struct launch *launch);
 
+/** Lets the child exec. */
+void launch_release(struct launch *launch);
+
+/** Tells of a status, as a shell would give it, that a wait for traced threads has taken. */
+void launch_ended(struct launch *launch, int status);
+
 /** Waits for the program to end, if it has not. Gives its status as a shell would. */
 int launch_wait(struct launch *launch);
 

@@ -16,6 +16,8 @@ struct module {
     remote_addr bias; /* added to the image's addresses */
     struct span span; /* all of its segments */
     struct span text; /* its executable ones */
+    uint64_t inode;   /* as the mappings give it */
+    uint64_t placed;  /* for the engine: the newest probe that it has put here */
 };
 
 struct layout {

@@ -37,3 +37,15 @@ void memory_read_pieces(const struct memory *memory, struct memory_piece *pieces
 /** Writes whatever the page's protection, as a debugger does. */
 MUST_USE struct error *memory_write(const struct memory *memory, remote_addr to, const void *data,
                                     size_t size);
+
+/** Reads whatever the page's protection. Returns the bytes read. */
+size_t memory_peek(const struct memory *memory, remote_addr from, void *into, size_t size);
+
+/** Writes only what the target itself could write. */
+bool memory_store(const struct memory *memory, remote_addr to, const void *data, size_t size);
+
+/**
+ * Waits a short while for the watchdog of a dead tracer to finish with this memory, and then keeps
+ * later tracers waiting in the same way for as long as the descriptor is open.
+ */
+void memory_claim(const struct memory *memory);

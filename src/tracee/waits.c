@@ -1,0 +1,199 @@
+#include "tracee/waits.h"
+
+#include "base/clock.h"
+#include "tracee/tracee.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* The kernel's own results, which a program never sees. */
+enum {
+    ERESTARTSYS = 512,
+    ERESTARTNOHAND = 514, /* restart, unless a handler runs */
+    ERESTART_RESTARTBLOCK = 516
+};
+
+#define LONGEST_TIMEOUT_SECONDS (1L << 32)
+
+enum timeout_kind {
+    TIMEOUT_NONE,
+    TIMEOUT_MILLISECONDS,
+    TIMEOUT_TIMESPEC,
+    TIMEOUT_OF_SOCKET, /* SO_RCVTIMEO or SO_SNDTIMEO, on the first argument */
+    TIMEOUT_HIDDEN,
+};
+
+static const struct fragile_call {
+    long number;
+    enum timeout_kind kind;
+    unsigned argument;
+} fragile_calls[] = {
+    {SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3},
+    {SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3},
+    {SYS_epoll_pwait2, TIMEOUT_TIMESPEC, 3},
+    {SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2},
+    {SYS_semtimedop, TIMEOUT_TIMESPEC, 3},
+    {SYS_io_getevents, TIMEOUT_TIMESPEC, 4},
+    {SYS_semop, TIMEOUT_NONE, 0},
+    {SYS_io_uring_enter, TIMEOUT_HIDDEN, 0},
+    {SYS_read, TIMEOUT_OF_SOCKET, 0},
+    {SYS_readv, TIMEOUT_OF_SOCKET, 0},
+    {SYS_recvfrom, TIMEOUT_OF_SOCKET, 0},
+    {SYS_recvmsg, TIMEOUT_OF_SOCKET, 0},
+    {SYS_recvmmsg, TIMEOUT_OF_SOCKET, 0},
+    {SYS_accept, TIMEOUT_OF_SOCKET, 0},
+    {SYS_accept4, TIMEOUT_OF_SOCKET, 0},
+    {SYS_connect, TIMEOUT_OF_SOCKET, 0},
+    {SYS_write, TIMEOUT_OF_SOCKET, 0},
+    {SYS_writev, TIMEOUT_OF_SOCKET, 0},
+    {SYS_sendto, TIMEOUT_OF_SOCKET, 0},
+    {SYS_sendmsg, TIMEOUT_OF_SOCKET, 0},
+    {SYS_sendmmsg, TIMEOUT_OF_SOCKET, 0},
+    {SYS_sendfile, TIMEOUT_OF_SOCKET, 0},
+    {SYS_splice, TIMEOUT_OF_SOCKET, 0},
+};
+
+static const struct fragile_call *fragile_call(long number)
+{
+    for (size_t i = 0; i < COUNT(fragile_calls); i++)
+        if (fragile_calls[i].number == number)
+            return &fragile_calls[i];
+    return NULL;
+}
+
+static bool may_time_out(const struct fragile_call *call, pid_t tid, uint64_t argument)
+{
+    char path[64];
+    struct stat file;
+    switch (call->kind) {
+    case TIMEOUT_MILLISECONDS:
+        return (int)argument > 0;
+    case TIMEOUT_TIMESPEC:
+        return argument != 0;
+    case TIMEOUT_OF_SOCKET:
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)argument);
+        return stat(path, &file) == 0 && S_ISSOCK(file.st_mode);
+    default:
+        return call->kind == TIMEOUT_HIDDEN;
+    }
+}
+
+bool wait_observe(struct wait *wait, pid_t tid, remote_addr *pc)
+{
+    struct blocked_call blocked;
+    struct status status;
+    const struct fragile_call *call =
+        procfs_blocked_call(tid, &blocked) ? fragile_call(blocked.number) : NULL;
+    if (!call || !may_time_out(call, tid, blocked.arguments[call->argument]) ||
+        !procfs_status(tid, &status) || status.state != 'S')
+        return false;
+    if (status.sleeps != wait->sleeps) {
+        *wait = (struct wait){.sleeps = status.sleeps, .seen = clock_now()};
+        if (!procfs_last_ran(tid, &wait->began))
+            wait->began.nanoseconds = 0;
+    }
+    *pc = blocked.pc;
+    return true;
+}
+
+/* Reads the scheduler's clock of a processor by running there for a moment. 0 if it cannot. */
+static uint64_t time_since(struct processor_time then)
+{
+    cpu_set_t usual;
+    cpu_set_t there;
+    CPU_ZERO(&there);
+    CPU_SET(then.processor, &there);
+    if (!then.nanoseconds || sched_getaffinity(0, sizeof usual, &usual) != 0 ||
+        sched_setaffinity(0, sizeof there, &there) != 0)
+        return 0;
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used); /* brings our own reading up to date */
+    struct processor_time now;
+    bool known = procfs_last_ran(gettid(), &now) && now.nanoseconds > then.nanoseconds;
+    sched_setaffinity(0, sizeof usual, &usual);
+    return known ? now.nanoseconds - then.nanoseconds : 0;
+}
+
+/* In nanoseconds; 0 if the call has none that can be changed. */
+static uint64_t timeout_of(const struct fragile_call *call, const struct memory *memory,
+                           const struct regs *regs)
+{
+    uint64_t argument = arch_syscall_argument(regs, call->argument);
+    struct timespec length;
+    if (call->kind == TIMEOUT_MILLISECONDS && (int)argument > 0)
+        return (int)argument * MILLISECOND;
+    if (call->kind == TIMEOUT_TIMESPEC && argument &&
+        memory_read(memory, argument, &length, sizeof length) &&
+        length.tv_sec < LONGEST_TIMEOUT_SECONDS)
+        return length.tv_sec * SECOND + length.tv_nsec;
+    return 0;
+}
+
+/* Never too early: a wait that was not seen is taken to have just begun. */
+static uint64_t deadline_of(const struct wait *wait, pid_t tid, uint64_t timeout)
+{
+    struct status status;
+    bool same_wait = wait->sleeps && procfs_status(tid, &status) &&
+                     status.sleeps == wait->sleeps + 1; /* this stop is one more */
+    if (same_wait && wait->deadline && wait->timeout == timeout)
+        return wait->deadline;
+    if (!same_wait || wait->deadline)
+        return clock_now() + timeout;
+    uint64_t elapsed = time_since(wait->began);
+    uint64_t now = clock_now();
+    if (elapsed < now - wait->seen)
+        elapsed = now - wait->seen;
+    return elapsed < timeout ? now + timeout - elapsed : now;
+}
+
+bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, struct regs *regs,
+                 bool may_shorten)
+{
+    const struct fragile_call *call = fragile_call(arch_syscall_current(regs));
+    if (!call || arch_syscall_result(regs) != -EINTR)
+        return false;
+    arch_set_syscall_result(regs, -ERESTARTNOHAND);
+    uint64_t timeout = may_shorten ? timeout_of(call, memory, regs) : 0;
+    uint64_t deadline = timeout ? deadline_of(wait, tid, timeout) : 0;
+    *wait = (struct wait){.deadline = deadline, .restarting = timeout != 0};
+    return true;
+}
+
+void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number)
+{
+    struct regs regs;
+    struct status status;
+    wait->restarting = false;
+    if (!tracee_regs(tid, &regs) || !procfs_status(tid, &status) ||
+        (number && status.caught & SIGNAL_BIT(number)))
+        return;
+    const struct fragile_call *call = fragile_call(arch_syscall_current(&regs));
+    if (!call || !wait_will_restart(&regs))
+        return;
+    uint64_t now = clock_now();
+    uint64_t left = wait->deadline > now ? wait->deadline - now : 0;
+    uint64_t argument = (left + MILLISECOND - 1) / MILLISECOND;
+    wait->timeout = argument * MILLISECOND;
+    if (call->kind == TIMEOUT_TIMESPEC) {
+        /* The program's own is constant. No wrapper of these calls reaches so far down its red
+         * zone, and a signal frame leaves that alone. */
+        struct timespec length = clock_timespec(left);
+        argument = arch_sp(&regs) - ARCH_RED_ZONE;
+        wait->timeout = left;
+        if (!memory_store(memory, argument, &length, sizeof length))
+            return;
+    }
+    arch_set_syscall_argument(&regs, call->argument, argument);
+    tracee_set_regs(tid, &regs);
+    wait->sleeps = status.sleeps + 1;
+}
+
+bool wait_will_restart(const struct regs *regs)
+{
+    long error = -arch_syscall_result(regs);
+    return arch_syscall_current(regs) >= 0 && error >= ERESTARTSYS &&
+           error <= ERESTART_RESTARTBLOCK;
+}

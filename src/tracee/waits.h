@@ -1,0 +1,40 @@
+/*
+ * Waits that a stop would disturb. Most blocking calls restart by themselves, but epoll_wait and a
+ * few others fail with EINTR when ptrace stops the thread, or shows it a signal that it ignores.
+ * They are restarted here, with what was left of their timeout.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "tracee/memory.h"
+#include "tracee/procfs.h"
+
+/** What is known of one thread's wait. Zeroed is nothing. */
+struct wait {
+    uint64_t sleeps; /* the thread's count of sleeps during the wait; 0 if none was seen */
+    uint64_t seen;   /* when it was first seen asleep */
+    struct processor_time began;
+    uint64_t deadline; /* once the wait has been restarted */
+    uint64_t timeout;  /* what it was restarted with */
+    bool restarting;
+};
+
+/**
+ * Looks at a running thread, since the kernel forgets when a wait began once it ends. Returns
+ * whether the thread is asleep in a wait with a timeout that a stop could change, and then where.
+ */
+bool wait_observe(struct wait *wait, pid_t tid, remote_addr *pc);
+
+/**
+ * At a stop on the way back to the program. If the call has failed with EINTR, changes `regs` so
+ * that it only fails if a handler runs, as it would untraced, and returns true. Without
+ * `may_shorten` the timeout starts again: the program might use its register afterwards.
+ */
+bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, struct regs *regs,
+                 bool may_shorten);
+
+/** Just before a rescued thread runs on, with signal `number` or 0: sets the timeout. */
+void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number);
+
+/** Whether a result is one that makes the kernel restart the call. */
+bool wait_will_restart(const struct regs *regs);
