@@ -1,7 +1,65 @@
-#include "base/say.h"
+#include "config.h"
 
-int main(void)
+#include "base/near.h"
+#include "base/say.h"
+#include "cli/attach.h"
+#include "cli/list.h"
+#include "cli/read.h"
+#include "cli/run.h"
+#include "control/options.h"
+
+static int trace_main(enum command_source source, char *const options[])
 {
-    say("no command is built yet");
-    return 1;
+    AUTO(command) struct command *command = NULL;
+    struct error *err = command_parse(source, options, &command);
+    if (err)
+        return status_of_error(err);
+    if (command->help)
+        options_print_help(source, stdout);
+    else if (command->version)
+        puts(PACKAGE_STRING);
+    else
+        return status_of_error(error_new("the engine is not built yet"));
+    return fflush(stdout) ? status_of_error(error_errno("cannot write to standard output")) : 0;
+}
+
+static int run_main(int argc, char **argv)
+{
+    (void)argc;
+    return trace_main(SOURCE_RUN, argv + 1);
+}
+
+static const struct {
+    const char *name;
+    int (*main)(int argc, char **argv);
+} commands[] = {
+    {"run", run_main},     {"replay", replay_main}, {"report", report_main},
+    {"graph", graph_main}, {"info", info_main},     {"export", export_main},
+};
+
+static struct error *unknown_command(const char *word)
+{
+    struct nearest nearest = {.word = word};
+    for (size_t i = 0; i < COUNT(commands); i++)
+        nearest_offer(&nearest, commands[i].name);
+    if (nearest.best)
+        return error_usage("no command '%s'; did you mean '%s'?", word, nearest.best);
+    return error_usage("no command '%s'; 'ptracer run %s' traces a program, and --help shows more",
+                       word, word);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        options_print_help(SOURCE_ATTACH, stderr);
+        return 2;
+    }
+    if (argv[1][0] == '-')
+        return trace_main(SOURCE_ATTACH, argv + 1);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0)
+            return commands[i].main(argc - 1, argv + 1);
+    if (strcmp(argv[1], "help") == 0)
+        return trace_main(SOURCE_ATTACH, (char *[]){"--help", NULL});
+    return status_of_error(unknown_command(argv[1]));
 }
