@@ -1,6 +1,5 @@
 #include "control/options.h"
 
-#include "base/near.h"
 #include "control/scan.h"
 #include "control/words.h"
 #include "spec/rule.h"
@@ -120,22 +119,12 @@ static struct error *conflicts_check(const struct command *command)
 
 static struct error *word_unexpected(const struct command *command, const char *word)
 {
-    static const char *const commands[] = {"run",   "list", "replay", "report",
-                                           "graph", "info", "export"};
     if (command->pids.len && word[strspn(word, "0123456789")] == '\0')
         return error_usage("unexpected '%s'; join process ids with commas, as in -p 1,2", word);
     if (command->pids.len)
         return error_usage("unexpected '%s'; to trace a function, give -P and its name", word);
-    struct nearest nearest = {.word = word};
-    for (size_t i = 0; i < COUNT(commands); i++)
-        nearest_offer(&nearest, commands[i]);
-    if (nearest.best && strcmp(nearest.best, word) == 0)
-        return error_usage("the command comes before its options: ptracer %s ...", word);
-    if (nearest.best)
-        return error_usage("unknown command '%s'; did you mean '%s'?", word, nearest.best);
-    if (strcmp(word, "record") == 0 || strcmp(word, "live") == 0)
-        return error_usage("unknown command '%s'; ptracer run launches and records", word);
-    return error_usage("unknown command '%s'; to trace a program, use ptracer run %s", word, word);
+    return error_usage(
+        "unexpected '%s'; a command comes before its options, as in: ptracer run -a ls", word);
 }
 
 static struct error *subject_check(enum command_source source, char *const *rest,

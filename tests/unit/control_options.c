@@ -71,8 +71,6 @@ TEST(mistakes)
     CHECK_ERROR(parse(SOURCE_ATTACH, "-p nginx"), "pidof");
     CHECK_ERROR(parse(SOURCE_ATTACH, "-p 1 2"), "with commas");
     CHECK_ERROR(parse(SOURCE_ATTACH, "-p 1 --json"), "goes with --status");
-    CHECK_ERROR(parse(SOURCE_ATTACH, "repaly"), "did you mean 'replay'?");
-    CHECK_ERROR(parse(SOURCE_ATTACH, "./prog"), "ptracer run ./prog");
     CHECK_ERROR(parse(SOURCE_ATTACH, "-a run ls"), "comes before its options");
     CHECK_ERROR(parse(SOURCE_MESSAGE, "-p 1 --opt-file=/dev/null"), "cannot be given here");
     CHECK_ERROR(parse(SOURCE_MESSAGE, "-p 1 -o here"), "absolute path");
