@@ -46,7 +46,8 @@ void arch_pretend_return(struct regs *regs, remote_addr to);
 uint64_t arch_pointer_argument(const struct regs *regs, unsigned index);
 uint64_t arch_pointer_result(const struct regs *regs);
 
-/** Where Go keeps a pointer to the running goroutine, whose first two words bound its stack. */
+/** Go's running goroutine, whose first two words bound its stack; and where a copy of that is. */
+remote_addr arch_goroutine(const struct regs *regs);
 remote_addr arch_goroutine_slot(const struct regs *regs);
 
 /* System calls. */

@@ -25,6 +25,7 @@
 #define GUARD_HEADER_ARENAS 48
 #define GUARD_SLOT_ADDRESS 48
 #define GUARD_SLOT_ORIGINAL 56
+#define GUARD_SLOT_IS_LAST 60
 
 /*
  * A stop's SIGTRAP is delivered if the tracer dies. Before the tracer changes a thread in more than
@@ -61,7 +62,8 @@ struct guard_header {
 struct guard_slot {
     uint8_t code[STEP_CODE_SIZE];
     remote_addr address;
-    uint64_t original; /* a trap_word */
+    uint32_t original; /* a trap_word */
+    uint32_t is_last;  /* to be healed after the others */
 };
 
 /** To be copied to GUARD_CODE_AT in the first arena. The handler is its first instruction. */

@@ -129,6 +129,9 @@ heal:   cmpq    $0, HEADER(GUARD_HEADER_MAY_HEAL)
         mov     $O_RDWR_CLOEXEC, %edx
         call_kernel SYS_openat
         mov     %rax, %r15
+        xor     %ebp, %ebp
+        each_slot "call heal_site"
+        inc     %ebp
         each_slot "call heal_site"
         mov     %r15, %rdi
         test    %rdi, %rdi
@@ -136,7 +139,10 @@ heal:   cmpq    $0, HEADER(GUARD_HEADER_MAY_HEAL)
         call_kernel SYS_close
 1:      ret
 
+/* %ebp is 1 when it is the turn of the sites that go last. */
 heal_site:
+        cmp     %ebp, GUARD_SLOT_IS_LAST(%r13)
+        jne     2f
         lea     -64(%rsp), %rbx         /* in the red zone, below what move_byte pushes */
         movb    $0, (%rbx)
         mov     $SYS_process_vm_readv, %r8d

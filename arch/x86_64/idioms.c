@@ -135,10 +135,8 @@ void arch_find_slot_uses(struct bytes code, remote_addr pc, struct span slots, c
         remote_addr slot = pc + at + 6 + displacement;
         if (!(branches || loads) || !span_holds(slots, slot))
             continue;
-        if (branches)
-            vec_push(out, (struct code_match){pc + at, pc + at, slot});
-        if (loads || opcode[-1] == 0xf2) /* with its REX or `bnd` prefix */
-            vec_push(out, (struct code_match){pc + at - 1, pc + at - 1, slot});
+        /* A load needs its REX prefix. A breakpoint works after a branch's `bnd` or `notrack`. */
+        vec_push(out, (struct code_match){pc + at - loads, pc + at - loads, slot});
     }
 }
 

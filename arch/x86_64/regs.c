@@ -74,6 +74,11 @@ uint64_t arch_pointer_result(const struct regs *regs)
     return regs->gp.rax;
 }
 
+remote_addr arch_goroutine(const struct regs *regs)
+{
+    return regs->gp.r14;
+}
+
 remote_addr arch_goroutine_slot(const struct regs *regs)
 {
     return regs->gp.fs_base - 8;

@@ -1,7 +1,22 @@
 libptracer_a_SOURCES += \
+	src/engine/attach.c \
+	src/engine/attach.h \
+	src/engine/bindings.c \
+	src/engine/bindings.h \
 	src/engine/budget.c \
 	src/engine/budget.h \
+	src/engine/calls.c \
+	src/engine/calls.h \
+	src/engine/catalog.c \
+	src/engine/catalog.h \
+	src/engine/chores.c \
+	src/engine/chores.h \
+	src/engine/engine.c \
 	src/engine/engine.h \
+	src/engine/family.c \
+	src/engine/family.h \
+	src/engine/hold.c \
+	src/engine/hold.h \
 	src/engine/jump/form.c \
 	src/engine/jump/form.h \
 	src/engine/jump/keeper.c \
@@ -11,4 +26,38 @@ libptracer_a_SOURCES += \
 	src/engine/jump/sieve.c \
 	src/engine/jump/sieve.h \
 	src/engine/jump/ticks.c \
-	src/engine/jump/ticks.h
+	src/engine/jump/ticks.h \
+	src/engine/leave.c \
+	src/engine/leave.h \
+	src/engine/loop.c \
+	src/engine/modules.c \
+	src/engine/modules.h \
+	src/engine/probes.c \
+	src/engine/probes.h \
+	src/engine/state.h \
+	src/engine/stops.c \
+	src/engine/stops.h \
+	src/engine/tracks.c \
+	src/engine/tracks.h \
+	src/engine/trap/exits.c \
+	src/engine/trap/exits.h \
+	src/engine/trap/guard.c \
+	src/engine/trap/guard.h \
+	src/engine/trap/hit.c \
+	src/engine/trap/hit.h \
+	src/engine/trap/hooks.c \
+	src/engine/trap/hooks.h \
+	src/engine/trap/leftovers.c \
+	src/engine/trap/leftovers.h \
+	src/engine/trap/masks.c \
+	src/engine/trap/masks.h \
+	src/engine/trap/scratch.c \
+	src/engine/trap/scratch.h \
+	src/engine/trap/signals.c \
+	src/engine/trap/signals.h \
+	src/engine/trap/sites.c \
+	src/engine/trap/sites.h \
+	src/engine/trap/step.c \
+	src/engine/trap/step.h \
+	src/engine/trap/syscalls.c \
+	src/engine/trap/syscalls.h

@@ -9,18 +9,25 @@
 #include <linux/rseq.h>
 #include <sys/syscall.h>
 
-/* The end of the vDSO is padding, and belongs to no file. A dead tracer's gate can be there. */
-static bool try_vdso(const struct memory *memory, const struct maps *maps, struct gate *gate)
+/* The end of the vDSO is padding, and belongs to no file. */
+remote_addr gate_usual_place(const struct layout *layout)
+{
+    vec_foreach(module, &layout->modules)
+        if (!module->inode)
+            return module->span.end + -module->span.end % ARCH_PAGE_SIZE - GATE_SIZE;
+    return 0;
+}
+
+static bool try_vdso(const struct memory *memory, remote_addr address, struct gate *gate)
 {
     static const uint8_t zeros[GATE_SIZE];
-    const struct mapping *vdso = maps_named(maps, "[vdso]");
     struct bytes code = arch_gate_code();
     uint8_t found[GATE_SIZE];
-    if (!vdso || memory_peek(memory, vdso->span.end - GATE_SIZE, found, GATE_SIZE) != GATE_SIZE)
+    if (!address || memory_peek(memory, address, found, GATE_SIZE) != GATE_SIZE)
         return false;
     if (memcmp(found, zeros, GATE_SIZE) != 0 && memcmp(found, code.data, code.len) != 0)
         return false;
-    *gate = (struct gate){.address = vdso->span.end - GATE_SIZE};
+    *gate = (struct gate){.address = address};
     return true;
 }
 
@@ -35,10 +42,9 @@ static bool try_slack(const struct memory *memory, const struct module *module, 
     return true;
 }
 
-struct error *gate_open(const struct memory *memory, const struct maps *maps,
-                        const struct layout *layout, struct gate *gate)
+struct error *gate_open(const struct memory *memory, const struct layout *layout, struct gate *gate)
 {
-    bool found = try_vdso(memory, maps, gate);
+    bool found = gate->address || try_vdso(memory, gate_usual_place(layout), gate);
     for (size_t i = 0; i < layout->modules.len && !found; i++)
         found = try_slack(memory, &layout->modules.items[i], gate);
     if (!found)
@@ -57,14 +63,15 @@ struct error *gate_close(const struct memory *memory, struct gate *gate)
     return address ? memory_write(memory, address, gate->original, GATE_SIZE) : NULL;
 }
 
-bool inject_is_allowed(pid_t tid, remote_addr gate, const uint64_t call[7])
+static bool is_allowed(pid_t tid, remote_addr gate, const uint64_t call[7], const uint64_t *undo)
 {
     /* The gate makes this second call if the tracer dies. */
     const uint64_t restore_mask[7] = {SYS_rt_sigprocmask, SIG_SETMASK, gate, 0, sizeof(uint64_t)};
     struct status status;
     if (procfs_status(tid, &status) && seccomp_is_as_ours(&status))
         return true;
-    return seccomp_allows(tid, call, gate) && seccomp_allows(tid, restore_mask, gate);
+    return seccomp_allows(tid, call, gate) && seccomp_allows(tid, restore_mask, gate) &&
+           (!undo || seccomp_allows(tid, undo, gate));
 }
 
 /* The kernel would abort a restartable sequence on resuming, but cannot see it from the gate. */
@@ -135,7 +142,7 @@ struct error *inject_syscall(const struct memory *memory, const struct gate *gat
     for (unsigned i = 0; i < COUNT(call); i++)
         call[i] = injection->call[i] +
                   (injection->pointers >> i & 1 ? arch_sp(&own) - GUARD_GATE_CLEARANCE : 0);
-    if (!inject_is_allowed(tid, gate->address, call))
+    if (!is_allowed(tid, gate->address, call, injection->undo))
         return failure(EPERM, "a seccomp filter might forbid the system calls that this takes");
     uint64_t mask = tracee_mask(tid);
     struct regs regs = own;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "tracee/layout.h"
-#include "tracee/maps.h"
 #include "tracee/memory.h"
 
 enum {
@@ -16,8 +15,12 @@ struct gate {
     uint8_t original[GATE_SIZE];
 };
 
-MUST_USE struct error *gate_open(const struct memory *memory, const struct maps *maps,
-                                 const struct layout *layout, struct gate *gate);
+/** Where a gate goes if it can, and so where a killed ptracer's would be. 0 if there is no vDSO. */
+remote_addr gate_usual_place(const struct layout *layout);
+
+/** It does nothing if the gate is there already. */
+MUST_USE struct error *gate_open(const struct memory *memory, const struct layout *layout,
+                                 struct gate *gate);
 MUST_USE struct error *gate_close(const struct memory *memory, struct gate *gate);
 
 struct injection {
@@ -28,7 +31,8 @@ struct injection {
     size_t size;
     unsigned pointers;
 
-    long result; /* out: as the kernel returns it */
+    const uint64_t *undo; /* a call that must be allowed too, or NULL */
+    long result;          /* out: as the kernel returns it */
 };
 
 /**
@@ -38,6 +42,3 @@ struct injection {
  */
 MUST_USE struct error *inject_syscall(const struct memory *memory, const struct gate *gate,
                                       pid_t tid, struct injection *injection);
-
-/** Whether the thread's filter allows a call that has no data, without making it. */
-bool inject_is_allowed(pid_t tid, remote_addr gate, const uint64_t call[7]);

@@ -1,0 +1,251 @@
+#include "engine/attach.h"
+
+#include "base/clock.h"
+#include "base/say.h"
+#include "engine/chores.h"
+#include "engine/family.h"
+#include "engine/hold.h"
+#include "engine/leave.h"
+#include "engine/modules.h"
+#include "engine/probes.h"
+#include "engine/stops.h"
+#include "engine/trap/guard.h"
+#include "engine/trap/hooks.h"
+#include "engine/trap/leftovers.h"
+#include "engine/trap/masks.h"
+#include "tracee/launch.h"
+#include "tracee/permission.h"
+#include "tracee/tracee.h"
+
+#include <errno.h>
+#include <linux/kcmp.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+static struct error *check_threads(const struct space *space)
+{
+    vec_foreach(thread, &space->threads)
+        if ((*thread)->held && !arch_is_native(&(*thread)->regs))
+            return error_new("it is a 32-bit program, and ptracer traces only 64-bit ones");
+    return NULL;
+}
+
+/* The kernel resets an ignored SIGTRAP at the first hit, and only injection could set it again. */
+static struct error *check_without_guard(struct space *space)
+{
+    vec_foreach(thread, &space->threads) {
+        struct status status;
+        if (!procfs_status((*thread)->tid, &status))
+            continue;
+        if (status.ignored & SIGNAL_BIT(SIGTRAP))
+            return error_new("it ignores SIGTRAP, which a breakpoint would undo for good unless "
+                             "ptracer may inject code");
+        (*thread)->process->trap_action.handler = 0;
+    }
+    return NULL;
+}
+
+static struct error *inject_or_fall_back(struct space *space)
+{
+    if (space->engine->options.no_inject)
+        return check_without_guard(space);
+    AUTO(error) struct error *err = guard_install(space);
+    if (!err)
+        return NULL;
+    if (space->arenas.len || err->number == ESRCH)
+        return TAKE(err);
+    TRY(gate_close(&space->memory, &space->gate));
+    TRY(check_without_guard(space));
+    say("cannot inject code into %d: %s. Going on as with --no-inject: slower, and a killed "
+        "ptracer can take the process with it",
+        space->processes.items[0]->pid, err->message);
+    return NULL;
+}
+
+/* A parent in vfork cannot be held until its child, which is, has gone on to its exec. */
+static struct error *outwait_guests(struct space *space)
+{
+    for (uint64_t deadline = clock_now() + 5 * SECOND; space->processes.len > 1;) {
+        if (clock_now() > deadline)
+            return error_new("a child shares its memory, and does not call exec");
+        TRY(hold_again(space));
+    }
+    return space->processes.len ? hold_parents(space, space->processes.items[0]) : NULL;
+}
+
+static struct error *arm_held(struct space *space)
+{
+    TRY(check_threads(space));
+    if (!space->threads.len)
+        return NULL;
+    modules_update(space);
+    TRY(leftovers_clear(space));
+    if (!space->threads.len)
+        return NULL;
+    TRY(inject_or_fall_back(space));
+    space->armed = true;
+    vec_foreach(thread, &space->threads)
+        if ((*thread)->held)
+            masks_adopt(*thread);
+    vec_foreach(module, &space->layout.modules)
+        hooks_place(space, module);
+    return hold_wakers(space);
+}
+
+static struct error *space_arm(struct space *space)
+{
+    struct engine *engine = space->engine;
+    if (!engine->watchdog)
+        TRY(watchdog_start(&engine->watchdog));
+    space->chore = CHORE_NONE;
+    memory_claim(&space->memory);
+    TRY(hold_begin(space, true));
+    TRY(outwait_guests(space));
+    TRY(arm_held(space));
+    hold_end(space);
+    probes_place(space);
+    return NULL;
+}
+
+void space_arm_or_leave(struct space *space)
+{
+    pid_t pid = space->memory.tid;
+    AUTO(error) struct error *err = space_arm(space);
+    if (!err)
+        return;
+    if (err->number != ESRCH)
+        say("cannot trace process %d, so letting it go: %s", pid, err->message);
+    space_leave_saying(space);
+}
+
+static struct error *attach_error(struct error *err, pid_t pid)
+{
+    char name[THREAD_NAME_SIZE];
+    if (err && procfs_name(pid, name))
+        return error_wrap(err, "cannot attach to %d (%s)", pid, name);
+    return error_wrap(err, "cannot attach to %d", pid);
+}
+
+/* Each traced process takes a descriptor. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static struct error *survey(struct engine *engine, pid_t pid, struct space **out)
+{
+    TRY(permission_check(pid));
+    TRY(space_new(engine, procfs_live_thread(pid), out));
+    engine->has_chores = true; /* to collect the space, if it gets no process */
+    TRY(modules_survey(*out));
+    vec_foreach(module, &(*out)->layout.modules)
+        hooks_prepare(engine, module->image);
+    return NULL;
+}
+
+struct error *engine_survey(struct engine *engine, pid_t pid)
+{
+    struct space *space;
+    struct error *err = engine_holds(engine, pid) ? NULL : survey(engine, pid, &space);
+    return attach_error(err, pid);
+}
+
+/* Its parent would run into our breakpoints. Such a child is about to exec, so wait for that. */
+static struct error *await_own_memory(pid_t pid)
+{
+    struct status status;
+    for (uint64_t deadline = clock_now() + SECOND; clock_now() < deadline; clock_sleep(MILLISECOND))
+        if (!procfs_status(pid, &status) || !procfs_is_alive(pid) ||
+            syscall(SYS_kcmp, pid, status.parent, KCMP_VM, 0, 0) != 0)
+            return NULL;
+    return error_new("it shares its memory with its parent");
+}
+
+static struct error *seize_thread(struct process *process, pid_t tid, bool *seized)
+{
+    struct status status;
+    if (tracee_seize(tid)) {
+        thread_new(process, tid);
+        *seized = true;
+        return NULL;
+    }
+    int number = errno;
+    /* A thread that one of ours has made is ours already, and its parent will tell of it. */
+    if (!procfs_is_alive(tid) || !procfs_status(tid, &status) || status.tracer == gettid())
+        return NULL;
+    return permission_explain(tid, number);
+}
+
+/*
+ * A thread that is seized can no longer make one unseen. A listing can skip threads while others
+ * end, so the last two must agree.
+ */
+static struct error *seize_threads(struct process *process)
+{
+    pid_list lists[2] = {0};
+    struct error *err = NULL;
+    for (unsigned round = 0; !err; round++) {
+        pid_list *tids = &lists[round % 2];
+        bool seized = false;
+        procfs_threads(process->pid, tids);
+        for (size_t i = 0; i < tids->len && !err; i++)
+            if (!map_get(&process->space->engine->threads, tids->items[i]))
+                err = seize_thread(process, tids->items[i], &seized);
+        if (round && !seized && lists[0].len == lists[1].len)
+            break;
+    }
+    vec_free(&lists[0]);
+    vec_free(&lists[1]);
+    return err;
+}
+
+static struct error *attach(struct engine *engine, pid_t pid)
+{
+    struct space *space;
+    raise_descriptor_limit();
+    TRY(await_own_memory(pid));
+    TRY(survey(engine, pid, &space));
+    struct process *process = process_new(space, pid);
+    struct error *err = seize_threads(process);
+    if (!process->thread_count) {
+        process_free(process);
+        return err ? err : error_new("it has exited");
+    }
+    /* It may have called exec since the survey, and our descriptor would be of its old memory. */
+    memory_close(&space->memory);
+    err = error_first(err, memory_open(procfs_live_thread(pid), &space->memory));
+    if (!err)
+        err = space_arm(space);
+    if (err)
+        error_free(space_leave(space));
+    return err;
+}
+
+struct error *engine_attach(struct engine *engine, pid_t pid)
+{
+    engine->yielded = false;
+    struct error *err = engine_holds(engine, pid) ? NULL : attach(engine, pid);
+    chores_do(engine);
+    return attach_error(err, pid);
+}
+
+struct error *engine_launch(struct engine *engine, struct launch *launch)
+{
+    pid_t pid = launch_pid(launch);
+    struct space *space;
+    raise_descriptor_limit();
+    if (!tracee_seize(pid))
+        return error_wrap(permission_explain(pid, errno), "cannot trace the program");
+    TRY(space_new(engine, pid, &space));
+    thread_new(process_new(space, pid), pid);
+    engine->launch = launch;
+    launch_release(launch);
+    while (space->threads.len)
+        stop_serve(engine, stop_await(pid, UINT64_MAX));
+    chores_do(engine);
+    return NULL;
+}

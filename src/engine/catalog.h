@@ -1,0 +1,26 @@
+/* Every image that any process has loaded, each opened once, with what the engine knows of it. */
+#pragma once
+
+#include "engine/state.h"
+
+struct entry {
+    struct image *image;
+    bool is_runtime; /* it makes its own system calls: a C library, a loader, a static program */
+    VEC(struct probe *) probes; /* in the order in which they were added */
+
+    /* Each is found on first use. Addresses are the file's, and `detail` is an enum hook. */
+    bool has_hooks, has_slot_uses;
+    code_matches hooks;
+    code_matches slot_uses;
+};
+
+/**
+ * The image of the file behind an executable mapping, or NULL if it is no ELF file for this
+ * machine. The listener is told of a new one.
+ */
+struct entry *catalog_open(struct space *space, const struct maps *maps,
+                           const struct mapping *mapping);
+
+struct entry *catalog_entry(const struct engine *engine, const struct image *image);
+
+void catalog_free(struct engine *engine);

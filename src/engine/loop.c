@@ -1,0 +1,117 @@
+/* The main loop: finding stops quickly and fairly, and the work that is done between them. */
+#include "base/clock.h"
+#include "engine/chores.h"
+#include "engine/family.h"
+#include "engine/probes.h"
+#include "engine/stops.h"
+#include "engine/trap/guard.h"
+#include "engine/trap/sites.h"
+
+#include <sched.h>
+
+/* A sleeping tracer takes longer to wake than a hit takes to serve, so it polls for this long. */
+#define POLLING_TIME (60 * MICROSECOND)
+#define WAKE_FD_INTERVAL (250 * MICROSECOND)
+#define TICK (25 * MILLISECOND)
+#define ORPHAN_AGE (5 * SECOND)
+
+enum {
+    THREADS_PER_TICK = 16,
+    TICKS_PER_CHECK = 8
+};
+
+/* A signal that a process ignores wakes its leader, or a thread that was woken before. */
+static void observe_waits(struct engine *engine)
+{
+    size_t count = 0;
+    size_t first = engine->tick_count * THREADS_PER_TICK;
+    for (size_t i = 0; i < engine->spaces.len && count < THREADS_PER_TICK; i++) {
+        const struct space *space = engine->spaces.items[(first + i) % engine->spaces.len];
+        size_t limit = count + THREADS_PER_TICK;
+        for (size_t j = 0; j < space->threads.len && count < limit; j++) {
+            struct thread *thread = space->threads.items[(first + j) % space->threads.len];
+            remote_addr pc;
+            if (space->threads.len > THREADS_PER_TICK && !thread->was_woken &&
+                thread->tid != thread->process->pid)
+                continue;
+            wait_observe(&thread->wait, thread->tid, &pc);
+            count++;
+        }
+    }
+}
+
+static void tick(struct engine *engine, uint64_t now)
+{
+    engine->next_tick = now + TICK;
+    observe_waits(engine);
+    family_release_orphans(engine, now - ORPHAN_AGE);
+    for (size_t i = engine->tick_count++ % TICKS_PER_CHECK; i < engine->spaces.len;
+         i += TICKS_PER_CHECK) {
+        guard_check(engine->spaces.items[i]);
+        sites_check(engine->spaces.items[i]);
+    }
+}
+
+static void serve(struct engine *engine, struct stop stop)
+{
+    stop_serve(engine, stop);
+    if (engine->has_chores)
+        chores_do(engine);
+    if (!engine->swept || engine->has_idle_probes)
+        probes_settle(engine);
+}
+
+/* Asked for any thread, the kernel always looks in the same order, and the last would starve. */
+static void serve_each_thread(struct engine *engine)
+{
+    pid_list tids = {0};
+    map_foreach(entry, &engine->threads)
+        vec_push(&tids, (pid_t)entry->key);
+    for (size_t i = 0; i < tids.len && !engine->yielded; i++) {
+        struct stop stop = stop_peek(tids.items[i]);
+        if (stop.kind != STOP_NONE && stop.kind != STOP_MISSING)
+            serve(engine, stop);
+    }
+    vec_free(&tids);
+}
+
+struct error *engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
+{
+    engine->yielded = false;
+    chores_do(engine);
+    probes_settle(engine);
+    uint64_t now = clock_now();
+    uint64_t last_stop = 0;
+    uint64_t last_look = now;
+    size_t streak = 0;
+    while (engine->process_count && !engine->yielded && now < deadline) {
+        struct stop stop = stop_peek(0);
+        streak = stop.kind == STOP_NONE ? 0 : streak + 1;
+        if (streak)
+            serve(engine, stop);
+        if (streak > 8 + engine->threads.len / 4 && engine->threads.len > 1) {
+            serve_each_thread(engine);
+            streak = 1;
+        }
+        now = clock_now();
+        if (streak)
+            last_stop = now;
+        if (now >= engine->next_tick)
+            tick(engine, now);
+        bool idle = now - last_stop > POLLING_TIME;
+        if (idle || now - last_look > WAKE_FD_INTERVAL) {
+            uint64_t until = deadline < engine->next_tick ? deadline : engine->next_tick;
+            if (stop_sleep(wake_fd, idle ? until : 0))
+                break;
+            last_look = now = clock_now();
+        } else if (!streak) {
+            sched_yield();
+        }
+    }
+    return NULL;
+}
+
+void engine_yield(struct engine *engine)
+{
+    engine->yielded = true;
+}

@@ -1,0 +1,180 @@
+/*
+ * The engine's own structures. An address space has the patches; a process has the open calls and
+ * the signal actions; a thread has a mask and a stack. A space has one process, except while a
+ * child of vfork shares it.
+ */
+#pragma once
+
+#include "arch/guard.h"
+#include "base/map.h"
+#include "engine/engine.h"
+#include "tracee/inject.h"
+#include "tracee/maps.h"
+#include "tracee/stop.h"
+#include "tracee/waits.h"
+#include "tracee/watchdog.h"
+
+struct call;
+struct cover;
+struct site;
+
+/** One stack of open calls. */
+struct track {
+    uint64_t id;
+    struct span stack;
+    struct call *top;
+    bool guessed; /* its bounds are a guess, so it can hold the calls of several stacks */
+};
+
+/** Whether a thread believes SIGTRAP blocked while the kernel has `mask` for it. */
+struct belief {
+    uint64_t mask;
+    bool blocked;
+};
+
+struct thread {
+    pid_t tid;
+    struct process *process;
+    struct regs regs;  /* while it is being served */
+    uint64_t seen;     /* the space's `changes` when it last stood still */
+    bool at_trap;      /* in the stop for one of our traps */
+    bool held;         /* in a quiet stop, until the hold ends */
+    bool spared;       /* left asleep by the hold */
+    bool job_stopped;  /* by SIGSTOP and its like */
+    bool in_vfork;     /* waiting for its child */
+    bool watches_call; /* to be resumed as far as its system call's next stop */
+    bool in_syscall;   /* between those stops, so that it cannot run the program's code */
+    struct wait wait;
+    bool was_woken; /* a wait of its own has needed a rescue */
+
+    struct belief beliefs[4]; /* the newest first */
+    unsigned belief_count;
+    unsigned published;      /* its entry in the guard's table, from 1; or 0 */
+    bool trap_parked;        /* SIGTRAP is really blocked, because one is pending */
+    siginfo_t resent_trap;   /* what a SIGTRAP that we sent again stands for */
+    uint64_t plain_signals;  /* those whose handlers leave SIGTRAP unblocked */
+    remote_addr delivery_sp; /* while we wait to see it enter a handler; or 0 */
+    int delivery_signal;
+    remote_addr handler_context; /* of the outermost handler that it entered with SIGTRAP blocked */
+    uint64_t handler_saved_mask;
+
+    struct track track;
+    struct track *last_track;
+    struct span alternate_stack;
+    bool stack_known;
+    uint64_t entered_key; /* of the call that it last entered */
+    struct {
+        remote_addr address, sp;
+    } repeated; /* a site that it will hit again, having been sent back from the slot */
+
+    bool named;
+    char name[THREAD_NAME_SIZE];
+};
+
+struct process {
+    pid_t pid;
+    struct space *space;
+    size_t thread_count;
+    bool guest;                       /* it runs in its parent's address space */
+    bool muted;                       /* a guest that is served, but not followed */
+    bool guarded;                     /* the kernel's action for SIGTRAP is the guard */
+    struct signal_action trap_action; /* the program's own */
+
+    struct map calls;            /* the newest open call of each frame, by key */
+    VEC(struct track *) regions; /* stacks that are no thread's own, in order of address */
+    struct map goroutines;       /* tracks, by the address of the goroutine */
+};
+
+/** One mapping of scratch slots. */
+struct arena {
+    remote_addr start;
+    uint64_t change;          /* the space's `changes` when it was mapped */
+    VEC(struct site *) slots; /* NULL in a free one */
+    VEC(uint32_t) unused;
+};
+
+/** What the main loop has to do with a space before any of its threads runs on. */
+enum chore {
+    CHORE_NONE,
+    CHORE_ARM,
+    CHORE_LEAVE,
+};
+
+struct space {
+    struct engine *engine;
+    struct memory memory;
+    struct layout layout;
+    VEC(struct process *) processes;
+    VEC(struct thread *) threads;
+    struct thread *serving; /* the thread at a hit, or NULL */
+
+    enum chore chore;
+    bool holding;  /* threads are gathering in quiet stops, and hits are put off */
+    bool armed;    /* it has its hooks, and takes probes */
+    bool injected; /* it has, or is to have, scratch pages and the guard */
+    bool has_go;
+    bool may_heal;
+    uint64_t version; /* the engine's, when its probes were last placed */
+    uint64_t changes; /* counts our writes, to tell which of them a forked child has */
+
+    struct map sites; /* by address */
+    struct site *sentinel;
+    struct map covers; /* by the address of the function */
+    VEC(struct cover *) armed_covers;
+    struct gate gate;
+    VEC(struct arena *) arenas; /* the guard is in the first */
+    struct signal_action published_action;
+    VEC(unsigned) unused_masks;
+    unsigned used_masks;
+};
+
+struct probe {
+    struct probe_request request;
+    uint64_t serial;
+    size_t open_calls;
+    bool removed;
+    bool was_armed;
+    uint64_t complaint; /* a hash of the last reason given to `missed` */
+    enum {
+        LOOPS_UNKNOWN,
+        LOOPS_NO,
+        LOOPS_YES
+    } loops; /* whether it jumps to its own entry */
+};
+
+struct engine {
+    struct engine_options options;
+    struct engine_listener listener;
+    struct watchdog *watchdog;
+    struct capture *capture;
+    struct buffer saved;
+    struct launch *launch;
+
+    struct map threads; /* by tid */
+    struct map parked;  /* new threads that stopped before their parents told of them */
+    VEC(struct space *) spaces;
+    size_t process_count;
+    bool has_chores;
+    bool yielded;
+    bool detaching;
+    uint64_t next_tick, tick_count;
+    uint64_t generations, tracks;
+
+    struct map files;   /* the catalog: by identity of the file */
+    struct map entries; /* the same, by image */
+    uint64_t version;   /* counts the probes added and removed */
+    size_t live_probes;
+    VEC(struct probe *) removed; /* not yet released */
+    bool swept;                  /* every space is up to date with them */
+    bool has_idle_probes;        /* some that are removed may have no open call left */
+};
+
+static inline struct space *thread_space(const struct thread *thread)
+{
+    return thread->process->space;
+}
+
+static inline struct engine *thread_engine(const struct thread *thread)
+{
+    return thread->process->space->engine;
+}

@@ -1,0 +1,271 @@
+#include "engine/trap/hit.h"
+
+#include "base/clock.h"
+#include "capture/capture.h"
+#include "engine/bindings.h"
+#include "engine/family.h"
+#include "engine/modules.h"
+#include "engine/probes.h"
+#include "engine/stops.h"
+#include "engine/trap/exits.h"
+#include "engine/trap/guard.h"
+#include "engine/trap/signals.h"
+#include "engine/trap/step.h"
+#include "engine/trap/syscalls.h"
+#include "tracee/tracee.h"
+
+#define LARGEST_COROUTINE_STACK (UINT64_C(1) << 32)
+
+struct hit {
+    struct thread *thread;
+    struct space *space;
+    struct site *site;
+    uint64_t ts;
+    struct scene scene;
+};
+
+static void set_scene(struct hit *hit, remote_addr bias)
+{
+    hit->scene.regs = hit->thread->regs;
+    hit->scene.bias = bias;
+    hit->scene.return_address = 0;
+}
+
+/* `regs` are as the caller will see them. Returns whether any call has ended. */
+static bool close_frame(struct hit *hit, const struct regs *regs)
+{
+    struct thread *thread = hit->thread;
+    uint64_t key = track_key(thread, arch_frame_after_return(regs));
+    bool closed = false;
+    for (struct call *call; (call = calls_returning(thread, key, arch_pc(regs), hit->ts));) {
+        const struct plan *plan = call->probe->request.plan;
+        struct event event = {.how = EXIT_RETURN, .ts = hit->ts};
+        set_scene(hit, call->bias);
+        hit->scene.regs = *regs;
+        if (call->is_resolver && !call->probe->removed)
+            probe_use_function(hit->space, call->probe, arch_pointer_result(regs), call->bias);
+        else if (plan && !call->is_resolver)
+            capture_exit(hit->space->engine->capture, plan, &hit->scene,
+                         bytes_of(call->saved, call->saved_size), &event);
+        call_close(thread->process, thread, call, &event);
+        closed = true;
+    }
+    return closed;
+}
+
+static struct bytes capture_use(struct hit *hit, const struct use *use, struct event *event)
+{
+    struct engine *engine = hit->space->engine;
+    engine->saved.len = 0;
+    if (use->probe->request.plan && use->kind != USE_RESOLVER)
+        capture_entry(engine->capture, use->probe->request.plan, &hit->scene, &engine->saved,
+                      event);
+    return buffer_bytes(&engine->saved);
+}
+
+static void serve_point(struct hit *hit, const struct use *use)
+{
+    struct thread *thread = hit->thread;
+    const struct engine_listener *listener = &hit->space->engine->listener;
+    struct event event = {
+        .kind = EVENT_INLINE,
+        .pid = thread->process->pid,
+        .tid = thread->tid,
+        .track = track_place(thread, arch_sp(&thread->regs)).track->id,
+        .ts = hit->ts,
+    };
+    set_scene(hit, use->bias);
+    capture_use(hit, use, &event);
+    if (!thread->named)
+        thread_report_name(thread);
+    listener->hit(listener->context, use->probe->request.owner, &event);
+}
+
+static void serve_entry(struct hit *hit, const struct use *use)
+{
+    struct thread *thread = hit->thread;
+    struct arrival arrival = {.thread = thread, .site = hit->site->address, .ts = hit->ts};
+    set_scene(hit, use->bias);
+    if (use->kind == USE_CALL) {
+        arch_pretend_call(&hit->scene.regs);
+        arrival.return_address = hit->site->address + hit->site->length;
+        hit->scene.return_address = arrival.return_address;
+    }
+    remote_addr frame = arch_frame_at_entry(&hit->scene.regs);
+    if (use->kind != USE_CALL) {
+        arch_set_pc(&hit->scene.regs, use->function);
+        memory_read(&hit->space->memory, frame, &arrival.return_address, sizeof(remote_addr));
+    }
+    if (use->callers.end && !span_holds(use->callers, arrival.return_address))
+        return;
+    arrival.place = track_place(thread, frame);
+    calls_arrive(&arrival);
+    if (calls_continue(&arrival, use))
+        return;
+    struct event event = {0};
+    struct bytes saved = capture_use(hit, use, &event);
+    exits_watch(hit->space, call_open(&arrival, use, saved, &event));
+}
+
+/* Of the aliases of a function, each channel sees the first. */
+static bool is_shadowed(const struct site *site, size_t index)
+{
+    const struct use *use = &site->uses.items[index];
+    for (const struct use *other = site->uses.items; other < use; other++)
+        if (other->kind == use->kind && use->kind == USE_ENTRY && !other->callers.end &&
+            other->probe->request.channel == use->probe->request.channel && !other->probe->removed)
+            return true;
+    return false;
+}
+
+static void serve_uses(struct hit *hit)
+{
+    struct thread *thread = hit->thread;
+    struct site *site = hit->site;
+    bool repeated =
+        thread->repeated.address == site->address && thread->repeated.sp == arch_sp(&thread->regs);
+    if (repeated)
+        thread->repeated.address = 0;
+    /* A function is entered before any copy that is inlined at its first instruction. */
+    for (int points = 0; points < 2; points++) {
+        for (size_t i = 0; i < site->uses.len; i++) {
+            struct use use = site->uses.items[i];
+            if (use.probe->removed || (use.kind == USE_POINT) != points || is_shadowed(site, i))
+                continue;
+            if (use.kind == USE_LOAD) {
+                vec_remove(&site->uses, i--);
+                bindings_follow_load(hit->space, &use);
+            } else if (!points) {
+                serve_entry(hit, &use);
+            } else if (!repeated) {
+                serve_point(hit, &use);
+            }
+        }
+    }
+}
+
+/* The site is on a return or an indirect jump of a covered function. */
+static void serve_cover(struct hit *hit)
+{
+    struct thread *thread = hit->thread;
+    const struct memory *memory = &hit->space->memory;
+    struct regs regs = thread->regs;
+    struct call *call = map_get(&thread->process->calls, track_key(thread, arch_sp(&regs)));
+    struct bytes code = bytes_of(hit->site->code, hit->site->length);
+    struct instruction step;
+    struct jump_operand jump = {arch_sp(&regs), true};
+    if (!arch_decode(code, hit->site->address, &step))
+        return;
+    /* With a frame still open, a jump stays within the function. */
+    if (!call && step.flow == FLOW_RETURN)
+        covers_relax(hit->space);
+    if (!call ||
+        (step.flow != FLOW_RETURN && !arch_jump_operand(code, arch_pc(&regs), &regs, &jump)))
+        return;
+    if (jump.in_memory && !memory_read(memory, jump.address, &jump.address, sizeof jump.address))
+        return;
+    if (step.flow == FLOW_RETURN) {
+        arch_pretend_return(&regs, jump.address);
+        close_frame(hit, &regs);
+    }
+    for (; step.flow != FLOW_RETURN && call; call = call->older)
+        if (call->cover)
+            exits_follow_jump(hit->space, call, jump.address);
+}
+
+static void learn_context(struct hit *hit, unsigned argument)
+{
+    struct context context;
+    remote_addr address = arch_pointer_argument(&hit->thread->regs, argument);
+    if (!memory_read(&hit->space->memory, address, &context, sizeof context))
+        return;
+    /* Only a context that makecontext has prepared describes its stack. */
+    struct span stack = arch_context_stack(&context);
+    if (span_holds(stack, arch_context_sp(&context)) && stack.start &&
+        stack.end - stack.start < LARGEST_COROUTINE_STACK)
+        tracks_learn(hit->thread->process, stack);
+}
+
+static void keep_books(struct hit *hit)
+{
+    struct site *site = hit->site;
+    if (site->hook == HOOK_LANDING)
+        calls_land(hit->thread, arch_sp(&hit->thread->regs), hit->ts);
+    else if (site->hook == HOOK_SET_CONTEXT || site->hook == HOOK_SWAP_CONTEXT)
+        learn_context(hit, site->hook == HOOK_SWAP_CONTEXT);
+    if (site->is_return && !close_frame(hit, &hit->thread->regs))
+        exits_note_stray(hit->thread, site);
+    if (site->uses.len && !hit->thread->process->muted)
+        serve_uses(hit);
+    if (site->covers)
+        serve_cover(hit);
+    if (!site->is_return)
+        site_relax(hit->space, site);
+    if (site->hook == HOOK_LOADER) {
+        modules_update(hit->space);
+        probes_place(hit->space);
+    }
+}
+
+/*
+ * A SIGTRAP that is sent to a thread as it hits a site takes the place of ours. A hit with SIGTRAP
+ * really blocked has also reset the action.
+ */
+static void sort_out_signal(struct thread *thread)
+{
+    siginfo_t info = tracee_siginfo(thread->tid);
+    if (thread->trap_parked) {
+        thread->trap_parked = false;
+        guard_repair(thread->process);
+    }
+    if (info.si_code <= 0)
+        signal_resend_trap(thread, &info);
+}
+
+static void serve(struct thread *thread, struct site *site)
+{
+    struct space *space = thread_space(thread);
+    struct hit hit;
+    hit.thread = thread;
+    hit.space = space;
+    hit.site = site;
+    hit.ts = clock_now();
+    hit.scene.tid = thread->tid;
+    hit.scene.memory = &space->memory;
+    hit.scene.layout = &space->layout;
+    hit.scene.has_fpregs = false;
+    keep_books(&hit);
+    if (!space->engine->swept)
+        probes_settle(space->engine);
+}
+
+bool hit_serve(struct thread *thread)
+{
+    struct space *space = thread_space(thread);
+    struct site *site = site_find(space, arch_trap_address(&thread->regs));
+    if (!site || arch_syscall_current(&thread->regs) >= 0 ||
+        (!site->armed && tracee_siginfo(thread->tid).si_code != SI_KERNEL))
+        return false;
+    struct regs trapped = thread->regs;
+    arch_set_pc(&thread->regs, site->address);
+    if (site->is_native) {
+        if (site->armed && !space->holding)
+            serve(thread, site);
+        thread->regs = trapped;
+        return false;
+    }
+    space->serving = thread;
+    thread->at_trap = true;
+    if (thread->trap_parked || thread->process->trap_action.handler || !thread->process->guarded)
+        sort_out_signal(thread);
+    if (space->holding || !site->armed) {
+        thread_store_regs(thread);
+        thread_resume(thread, 0);
+    } else {
+        serve(thread, site);
+        if (site->hook != HOOK_SYSCALL || !syscalls_serve(thread, site))
+            step_over(thread, site);
+    }
+    space->serving = NULL;
+    return true;
+}

@@ -1,0 +1,89 @@
+#include "engine/trap/hooks.h"
+
+#include "engine/catalog.h"
+#include "engine/trap/sites.h"
+#include "engine/trap/syscalls.h"
+
+/* The searches go by bytes. With no table to say where the function starts, they are believed. */
+static bool starts_instruction(struct image *image, file_addr address)
+{
+    struct span extent;
+    struct instruction step;
+    if (!image_code_extent(image, address, &extent))
+        return true;
+    file_addr at = extent.start;
+    while (at < address && arch_decode(image_bytes_at(image, at), at, &step))
+        at += step.length;
+    return at == address;
+}
+
+static void add_matches(struct entry *entry, code_matches *matches, enum hook hook)
+{
+    vec_foreach(match, matches)
+        if (starts_instruction(entry->image, match->anchor))
+            vec_push(&entry->hooks, (struct code_match){match->anchor, match->address, hook});
+    matches->len = 0;
+}
+
+static void add_function(struct entry *entry, const char *name, enum hook hook)
+{
+    file_addr address = image_lookup(entry->image, name);
+    if (address)
+        vec_push(&entry->hooks, (struct code_match){address, address, hook});
+}
+
+/* It defines one, or it catches exceptions with no unwinder to import. */
+static bool has_unwinder(struct image *image)
+{
+    size_t count;
+    if (image_lookup(image, "_Unwind_Resume") || image_lookup(image, "unw_resume"))
+        return true;
+    const struct binding *bindings = image_bindings(image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (bindings[i].is_import && !strcmp(bindings[i].symbol, "_Unwind_Resume"))
+            return false;
+    return image_has_section(image, ".gcc_except_table");
+}
+
+void hooks_prepare(struct engine *engine, struct image *image)
+{
+    struct entry *entry = catalog_entry(engine, image);
+    if (entry->has_hooks)
+        return;
+    entry->has_hooks = true;
+    add_function(entry, "_dl_debug_state", HOOK_LOADER);
+    add_function(entry, "setcontext", HOOK_SET_CONTEXT);
+    add_function(entry, "swapcontext", HOOK_SWAP_CONTEXT);
+    bool has_landings = entry->is_runtime || has_unwinder(image);
+    size_t count;
+    size_t call_count;
+    const long *calls = syscalls_hooked(&call_count);
+    const struct segment *segments = image_segments(image, &count);
+    code_matches matches = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct bytes code = image_bytes_at(image, segments[i].address);
+        if (segments[i].executable && entry->is_runtime)
+            arch_find_syscalls(code, segments[i].address, calls, call_count, &matches);
+        add_matches(entry, &matches, HOOK_SYSCALL);
+        if (segments[i].executable && has_landings)
+            arch_find_landings(code, segments[i].address, &matches);
+        add_matches(entry, &matches, HOOK_LANDING);
+    }
+    vec_free(&matches);
+}
+
+void hooks_place(struct space *space, const struct module *module)
+{
+    hooks_prepare(space->engine, module->image);
+    vec_foreach(hook, &catalog_entry(space->engine, module->image)->hooks) {
+        struct site *site;
+        AUTO(error) struct error *err = site_get(space, module->bias + hook->address, &site);
+        if (err)
+            continue;
+        site->hook = hook->detail;
+        if (site->hook < HOOK_LANDING || space->engine->live_probes)
+            err = site_arm(space, site);
+        if (site->hook == HOOK_SYSCALL && !space->sentinel)
+            space->sentinel = site;
+    }
+}

@@ -1,0 +1,9 @@
+/* Finding the places where the engine keeps sites for its own books. */
+#pragma once
+
+#include "engine/state.h"
+
+/** Searches the image, unless that has been done. It needs no process, so it can come early. */
+void hooks_prepare(struct engine *engine, struct image *image);
+
+void hooks_place(struct space *space, const struct module *module);

@@ -1,0 +1,124 @@
+#include "engine/trap/leftovers.h"
+
+#include "engine/hold.h"
+#include "engine/trap/guard.h"
+#include "engine/trap/masks.h"
+#include "tracee/tracee.h"
+
+#include <sys/syscall.h>
+
+enum {
+    MOST_ROUNDS = 2000
+};
+
+typedef VEC(remote_addr) address_list;
+
+/* The tracer can have died between mapping an arena and writing to it. */
+static void find_arenas(const struct space *space, const struct maps *maps, address_list *out)
+{
+    vec_foreach(mapping, &maps->list) {
+        uint64_t magic;
+        if (mapping->span.end - mapping->span.start == GUARD_ARENA_SIZE && !mapping->inode &&
+            mapping->executable && !mapping->writable &&
+            memory_read(&space->memory, mapping->span.start, &magic, sizeof magic) &&
+            (magic == GUARD_MAGIC || magic == 0))
+            vec_push(out, mapping->span.start);
+    }
+}
+
+static void heal(const struct space *space, remote_addr arena, bool last)
+{
+    struct guard_slot slot;
+    for (remote_addr at = arena + GUARD_SLOTS_AT;
+         at < arena + GUARD_ARENA_SIZE && memory_read(&space->memory, at, &slot, sizeof slot) &&
+         slot.address;
+         at += sizeof slot) {
+        trap_word found = 0;
+        if (slot.address != GUARD_SLOT_FREE && slot.is_last == last)
+            memory_peek(&space->memory, slot.address, &found, sizeof found);
+        if (found == ARCH_TRAP)
+            error_free(memory_write(&space->memory, slot.address, &slot.original, sizeof found));
+    }
+}
+
+static bool is_in_arenas(const address_list *arenas, remote_addr address)
+{
+    vec_foreach(arena, arenas)
+        if (address - *arena < GUARD_ARENA_SIZE)
+            return true;
+    return false;
+}
+
+/* A thread can be in a slot, in the guard or in the gate, or have a trap on its way to the guard.
+ */
+static bool is_in_use(const struct space *space, const address_list *arenas, remote_addr gate)
+{
+    vec_foreach(each, &space->threads) {
+        const struct thread *thread = *each;
+        remote_addr pc = arch_pc(&thread->regs);
+        if (thread->held && (is_in_arenas(arenas, pc) || pc - gate < GATE_SIZE ||
+                             (arenas->len && tracee_pending(thread->tid, false) &
+                                                 ~tracee_mask(thread->tid) & TRAP_BIT)))
+            return true;
+    }
+    return false;
+}
+
+static void restore_masks(const struct space *space, const struct guard_header *header)
+{
+    for (size_t i = 0; i < COUNT(header->masks); i++) {
+        const struct guard_mask *entry = &header->masks[i];
+        const struct thread *thread = map_get(&space->engine->threads, entry->tid);
+        if (thread && thread_space(thread) == space && tracee_mask(thread->tid) == entry->mask)
+            tracee_set_mask(thread->tid, entry->mask | TRAP_BIT);
+    }
+}
+
+static struct error *remove_arenas(struct space *space, const address_list *arenas)
+{
+    struct process *process = space->processes.items[0];
+    AUTO_FREE struct guard_header *header = NEW(struct guard_header);
+    struct signal_action action;
+    TRY(gate_open(&space->memory, &space->layout, &space->gate));
+    TRY(guard_sigaction(process, NULL, &action));
+    vec_foreach(arena, arenas) {
+        if (!memory_read(&space->memory, *arena, header, sizeof *header))
+            continue;
+        restore_masks(space, header);
+        if (action.handler == *arena + GUARD_CODE_AT)
+            TRY(guard_sigaction(process, &header->action, NULL));
+    }
+    vec_foreach(arena, arenas)
+        TRY(space_syscall(space, NULL,
+                          &(struct injection){.call = {SYS_munmap, *arena, GUARD_ARENA_SIZE}}));
+    return gate_close(&space->memory, &space->gate);
+}
+
+static struct error *clear(struct space *space, const address_list *arenas, remote_addr gate)
+{
+    if (arenas->len)
+        TRY(hold_begin(space, false));
+    for (int last = 0; last < 2; last++)
+        vec_foreach(arena, arenas)
+            heal(space, *arena, last);
+    for (int round = 0; is_in_use(space, arenas, gate); round++) {
+        if (round == MOST_ROUNDS)
+            return error_new("it is stopped inside what a killed ptracer left; continue it first");
+        TRY(hold_again(space));
+    }
+    /* Where nothing may be injected, the pages stay. With the text healed, they are idle. */
+    if (arenas->len && space->processes.len && !space->engine->options.no_inject)
+        error_free(remove_arenas(space, arenas));
+    return NULL;
+}
+
+struct error *leftovers_clear(struct space *space)
+{
+    SCOPED(maps) struct maps maps = {0};
+    address_list arenas = {0};
+    TRY(maps_read(space->memory.tid, &maps));
+    find_arenas(space, &maps, &arenas);
+    struct error *err = clear(space, &arenas, gate_usual_place(&space->layout));
+    vec_free(&arenas);
+    return err;
+}

@@ -1,0 +1,103 @@
+#include "engine/trap/masks.h"
+
+#include "engine/trap/guard.h"
+#include "tracee/tracee.h"
+
+bool masks_believes(const struct thread *thread, uint64_t mask)
+{
+    const struct belief *newest = thread->beliefs;
+    if (mask & TRAP_BIT)
+        return true;
+    for (size_t i = 0; i < thread->belief_count; i++)
+        if (thread->beliefs[i].mask == mask)
+            return thread->beliefs[i].blocked;
+    /* A mask that we have not seen is a handler's, which adds to the one before. */
+    return thread->belief_count && newest->blocked && (mask & newest->mask) == newest->mask;
+}
+
+void masks_remember(struct thread *thread, uint64_t believed)
+{
+    struct belief belief = {believed & ~TRAP_BIT, believed & TRAP_BIT};
+    size_t at = 0;
+    while (at < thread->belief_count && thread->beliefs[at].mask != belief.mask)
+        at++;
+    if (at == COUNT(thread->beliefs))
+        at--;
+    else if (at == thread->belief_count)
+        thread->belief_count++;
+    memmove(thread->beliefs + 1, thread->beliefs, at * sizeof belief);
+    thread->beliefs[0] = belief;
+}
+
+void masks_note(struct thread *thread, uint64_t believed)
+{
+    masks_remember(thread, believed);
+    if (believed & TRAP_BIT)
+        guard_publish_mask(thread, believed & ~TRAP_BIT);
+    else
+        guard_withdraw_mask(thread);
+}
+
+void masks_adopt(struct thread *thread)
+{
+    uint64_t mask = tracee_mask(thread->tid);
+    if (!(mask & TRAP_BIT) || thread->trap_parked)
+        return;
+    masks_note(thread, mask);
+    tracee_set_mask(thread->tid, mask & ~TRAP_BIT);
+}
+
+bool masks_enter_handler(struct thread *thread)
+{
+    remote_addr context = arch_handler_context(&thread->regs);
+    uint64_t saved = 0;
+    uint64_t mask = tracee_mask(thread->tid);
+    memory_read(&thread_space(thread)->memory, arch_context_mask_address(context), &saved,
+                sizeof saved);
+    bool believed = masks_believes(thread, saved);
+    if (believed) {
+        thread->handler_context = context;
+        thread->handler_saved_mask = saved;
+    }
+    if (!(mask & TRAP_BIT) || thread->trap_parked)
+        return believed;
+    masks_remember(thread, saved | (believed ? TRAP_BIT : 0));
+    if ((mask & ~TRAP_BIT) != saved)
+        masks_remember(thread, mask);
+    tracee_set_mask(thread->tid, mask & ~TRAP_BIT);
+    return true;
+}
+
+/* A handler that is still running will put back the mask in its frame. */
+static void restore_frame(const struct thread *thread, uint64_t mask)
+{
+    const struct memory *memory = &thread_space(thread)->memory;
+    remote_addr where = arch_context_mask_address(thread->handler_context);
+    uint64_t saved;
+    if (!thread->handler_context || mask == thread->handler_saved_mask ||
+        arch_sp(&thread->regs) > thread->handler_context ||
+        !memory_read(memory, where, &saved, sizeof saved) || saved != thread->handler_saved_mask)
+        return;
+    saved |= TRAP_BIT;
+    memory_store(memory, where, &saved, sizeof saved);
+}
+
+void masks_restore(struct thread *thread)
+{
+    if (!thread->belief_count)
+        return;
+    uint64_t mask = tracee_mask(thread->tid);
+    restore_frame(thread, mask);
+    if (!(mask & TRAP_BIT) && masks_believes(thread, mask))
+        tracee_set_mask(thread->tid, mask | TRAP_BIT);
+    thread->belief_count = 0;
+}
+
+void masks_inherit(struct thread *child, const struct thread *parent)
+{
+    uint64_t mask = tracee_mask(parent->tid);
+    memcpy(child->beliefs, parent->beliefs, sizeof child->beliefs);
+    child->belief_count = parent->belief_count;
+    if (masks_believes(parent, mask))
+        masks_note(child, mask | TRAP_BIT);
+}

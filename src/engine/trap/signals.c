@@ -1,0 +1,118 @@
+#include "engine/trap/signals.h"
+
+#include "engine/calls.h"
+#include "engine/stops.h"
+#include "engine/trap/guard.h"
+#include "engine/trap/masks.h"
+#include "engine/trap/scratch.h"
+#include "tracee/tracee.h"
+
+void signal_expect_repeat(struct thread *thread, const struct site *site)
+{
+    thread->repeated.address = site->address;
+    thread->repeated.sp = arch_sp(&thread->regs);
+    for (struct call *call = map_get(&thread->process->calls, thread->entered_key); call;
+         call = call->older)
+        call->repeats |= call->site == site->address;
+}
+
+/* A handler must see the program's own address: it may unwind from there, or go by the fault's. */
+static void leave_scratch(struct thread *thread, int number)
+{
+    remote_addr pc = arch_pc(&thread->regs);
+    if (!scratch_holds(thread_space(thread), pc))
+        return;
+    const struct site *site = scratch_evacuate(thread);
+    if (site)
+        signal_expect_repeat(thread, site);
+    siginfo_t info =
+        number == SIGILL || number == SIGFPE ? tracee_siginfo(thread->tid) : (siginfo_t){0};
+    if (info.si_code > 0 && (uintptr_t)info.si_addr == pc) {
+        info.si_addr = (void *)arch_pc(&thread->regs); /* NOLINT(performance-no-int-to-ptr) */
+        tracee_set_siginfo(thread->tid, &info);
+    }
+}
+
+void signal_resend_trap(struct thread *thread, const siginfo_t *info)
+{
+    thread->resent_trap = *info;
+    tgkill(thread->process->pid, thread->tid, SIGTRAP);
+}
+
+static bool is_blocked_now(const struct thread *thread, uint64_t mask)
+{
+    struct status status;
+    /* In sigsuspend and its like another mask is in force, and that one is real. */
+    return masks_believes(thread, mask) &&
+           !(procfs_status(thread->tid, &status) && status.blocked != mask);
+}
+
+/* Returns the signal to resume with. The guard passes it on to the program's action. */
+static int route_trap(struct thread *thread)
+{
+    struct process *process = thread->process;
+    siginfo_t info = tracee_siginfo(thread->tid);
+    if (thread->resent_trap.si_signo && info.si_code == SI_TKILL) {
+        info = thread->resent_trap;
+        thread->resent_trap.si_signo = 0;
+        tracee_set_siginfo(thread->tid, &info);
+    }
+    uint64_t mask = tracee_mask(thread->tid);
+    bool blocked = is_blocked_now(thread, mask);
+    bool was_sent = info.si_code <= 0;
+    if (was_sent && blocked) {
+        /* Resumed with a signal that it blocks, the thread has it pending again. */
+        thread->trap_parked = true;
+        tracee_set_mask(thread->tid, mask | TRAP_BIT);
+        return SIGTRAP;
+    }
+    if (process->guarded && was_sent && process->trap_action.handler == (uintptr_t)SIG_IGN)
+        return 0;
+    leave_scratch(thread, SIGTRAP);
+    if (process->guarded) {
+        guard_publish_action(process->space,
+                             blocked ? (struct signal_action){0} : process->trap_action);
+        if (process->trap_action.flags & SA_RESETHAND)
+            process->trap_action.handler = 0;
+    } else {
+        thread->delivery_sp = arch_sp(&thread->regs);
+    }
+    return SIGTRAP;
+}
+
+void signal_serve(struct thread *thread, int number)
+{
+    struct space *space = thread_space(thread);
+    const struct engine_listener *listener = &space->engine->listener;
+    thread->delivery_signal = number;
+    if (!space->armed) {
+        leave_scratch(thread, number);
+    } else if (!thread->process->muted &&
+               !listener->signalled(listener->context, thread->process->pid, number)) {
+        number = 0;
+    } else if (number == SIGTRAP) {
+        number = route_trap(thread);
+    } else {
+        leave_scratch(thread, number);
+        /* A call such as sigsuspend lends the handler a mask that we have not seen. */
+        if (!(thread->plain_signals & SIGNAL_BIT(number)) ||
+            arch_syscall_current(&thread->regs) >= 0)
+            thread->delivery_sp = arch_sp(&thread->regs);
+    }
+    thread_resume(thread, number);
+}
+
+void signal_finish_delivery(struct thread *thread)
+{
+    bool in_handler = arch_sp(&thread->regs) != thread->delivery_sp;
+    struct context context;
+    thread->delivery_sp = 0;
+    if (!in_handler || !memory_read(&thread_space(thread)->memory,
+                                    arch_handler_context(&thread->regs), &context, sizeof context))
+        return;
+    thread->wait.restarting = false;
+    if (span_holds(arch_context_stack(&context), arch_sp(&thread->regs)))
+        thread->alternate_stack = arch_context_stack(&context);
+    if (!masks_enter_handler(thread))
+        thread->plain_signals |= SIGNAL_BIT(thread->delivery_signal);
+}

@@ -1,0 +1,220 @@
+#include "engine/trap/sites.h"
+
+#include "base/say.h"
+#include "engine/modules.h"
+#include "engine/trap/scratch.h"
+
+#include <errno.h>
+
+typedef VEC(struct site *) site_list;
+
+static trap_word original_of(const struct site *site)
+{
+    trap_word word;
+    memcpy(&word, site->code, sizeof word);
+    return word;
+}
+
+/* From memory, since the loader can have relocated it. Sites start instructions, so none is inside.
+ */
+static struct error *read_instruction(const struct space *space, struct site *site)
+{
+    const struct module *module = module_of_code(space, site->address);
+    if (!module)
+        return error_new("it is not in the code of a loaded file");
+    size_t size = memory_peek(&space->memory, site->address, site->code, sizeof site->code);
+    struct instruction instruction;
+    if (!size) {
+        errno = ESRCH;
+        return error_errno("its code cannot be read");
+    }
+    if (!arch_decode(bytes_of(site->code, size), site->address, &instruction))
+        return error_new("its instruction cannot be decoded");
+    site->length = instruction.length;
+    site->is_native = original_of(site) == ARCH_TRAP;
+    struct cursor file = cursor_over(module_bytes_at(module, site->address));
+    if (site->is_native && cursor_fixed(&file, sizeof(trap_word)) != ARCH_TRAP)
+        return error_new("another tool has a breakpoint there");
+    return NULL;
+}
+
+struct error *site_get(struct space *space, remote_addr address, struct site **out)
+{
+    *out = site_find(space, address);
+    if (*out)
+        return NULL;
+    AUTO_FREE struct site *site = NEW(struct site);
+    site->address = address;
+    TRY(read_instruction(space, site));
+    map_put(&space->sites, address, site);
+    *out = TAKE(site);
+    return NULL;
+}
+
+/* The page can have been unmapped, and be something else by now: write only over what we expect. */
+static struct error *replace(struct space *space, struct site *site, trap_word from, trap_word to)
+{
+    trap_word found;
+    site->change = ++space->changes;
+    if (memory_peek(&space->memory, site->address, &found, sizeof found) != sizeof found) {
+        errno = ESRCH;
+        return error_errno("its code has gone");
+    }
+    if (found == to)
+        return NULL;
+    if (found != from)
+        return error_new("the program has changed its code there");
+    return memory_write(&space->memory, site->address, &to, sizeof to);
+}
+
+/* Once the hooks on system calls have gone, a thread can block SIGTRAP and die of another site. */
+static bool heals_last(const struct site *site)
+{
+    return site->hook == HOOK_SYSCALL;
+}
+
+static void note_in_journal(struct space *space, struct site *site)
+{
+    if (!site->journal)
+        site->journal = watchdog_note(space->engine->watchdog, &space->memory, site->address,
+                                      original_of(site), heals_last(site));
+}
+
+struct error *site_arm(struct space *space, struct site *site)
+{
+    if (site->armed || !space->armed)
+        return NULL;
+    if (!site->is_native) {
+        if (!site->slot && space->injected)
+            scratch_assign(space, site, heals_last(site));
+        note_in_journal(space, site);
+        TRY(replace(space, site, original_of(site), ARCH_TRAP));
+    }
+    site->armed = true;
+    return NULL;
+}
+
+static struct error *disarm(struct space *space, struct site *site)
+{
+    if (!site->armed)
+        return NULL;
+    site->armed = false;
+    AUTO(error)
+    struct error *err = site->is_native ? NULL : replace(space, site, ARCH_TRAP, original_of(site));
+    /* If the code has gone or changed, then so has the breakpoint. */
+    return err && err->number && err->number != ESRCH ? TAKE(err) : NULL;
+}
+
+struct error *site_add_use(struct space *space, remote_addr address, const struct use *use)
+{
+    struct site *site;
+    TRY(site_get(space, address, &site));
+    TRY(site_arm(space, site));
+    vec_foreach(other, &site->uses)
+        if (other->probe == use->probe && other->kind == use->kind && other->slot == use->slot)
+            return NULL;
+    vec_push(&site->uses, *use);
+    return NULL;
+}
+
+static bool is_wanted(const struct space *space, const struct site *site)
+{
+    bool hooked = site->hook >= HOOK_LANDING ? space->engine->live_probes : site->hook;
+    return hooked || site->uses.len || site->returns || site->covers;
+}
+
+void site_relax(struct space *space, struct site *site)
+{
+    if (!is_wanted(space, site))
+        say_error(disarm(space, site));
+}
+
+void sites_sweep(struct space *space)
+{
+    map_foreach(entry, &space->sites) {
+        struct site *site = entry->value;
+        size_t kept = 0;
+        vec_foreach(use, &site->uses)
+            if (!use->probe->removed)
+                site->uses.items[kept++] = *use;
+        site->uses.len = kept;
+        if (site->hook && is_wanted(space, site))
+            error_free(site_arm(space, site));
+        site_relax(space, site);
+    }
+}
+
+struct error *sites_disarm_all(struct space *space)
+{
+    struct error *err = NULL;
+    for (int last = 0; last < 2; last++)
+        map_foreach(entry, &space->sites)
+            if (heals_last(entry->value) == last)
+                err = error_first(err, disarm(space, entry->value));
+    return err;
+}
+
+void sites_forget(struct space *space, struct span span)
+{
+    site_list gone = {0};
+    map_foreach(entry, &space->sites)
+        if (span_holds(span, entry->key))
+            vec_push(&gone, entry->value);
+    vec_foreach(each, &gone) {
+        struct site *site = map_remove(&space->sites, (*each)->address);
+        if (site == space->sentinel)
+            space->sentinel = NULL;
+        if (site->slot && space->processes.len)
+            scratch_release(space, site);
+        watchdog_forget(space->engine->watchdog, site->journal);
+        vec_free(&site->uses);
+        free(site);
+    }
+    vec_free(&gone);
+}
+
+static void inherit(struct space *space, const struct site *from, uint64_t since)
+{
+    struct site *site = xmemdup(from, sizeof *site);
+    site->returns = site->covers = site->journal = 0;
+    site->uses.items = NULL;
+    site->uses.len = site->uses.cap = 0;
+    vec_foreach(use, &from->uses)
+        vec_push(&site->uses, *use);
+    map_put(&space->sites, site->address, site);
+    if (site->slot)
+        scratch_adopt(space, site, site->change > since, heals_last(site));
+    if (site->is_native)
+        return;
+    if (site->armed || site->change > since)
+        note_in_journal(space, site);
+    if (site->change > since && site->armed)
+        error_free(replace(space, site, original_of(site), ARCH_TRAP));
+    else if (site->change > since)
+        error_free(replace(space, site, ARCH_TRAP, original_of(site)));
+}
+
+void sites_inherit(struct space *space, const struct space *parent, uint64_t since)
+{
+    map_foreach(entry, &parent->sites)
+        inherit(space, entry->value, since);
+    if (parent->sentinel)
+        space->sentinel = site_find(space, parent->sentinel->address);
+}
+
+void sites_check(struct space *space)
+{
+    const struct site *sentinel = space->sentinel;
+    trap_word found = ARCH_TRAP;
+    if (space->armed && sentinel && sentinel->armed)
+        memory_peek(&space->memory, sentinel->address, &found, sizeof found);
+    if (found == ARCH_TRAP || !space->processes.len)
+        return;
+    say("process %d lost its breakpoints for a moment, so some calls may be missing",
+        space->processes.items[0]->pid);
+    map_foreach(entry, &space->sites) {
+        struct site *site = entry->value;
+        if (site->armed && !site->is_native)
+            error_free(replace(space, site, original_of(site), ARCH_TRAP));
+    }
+}

@@ -1,0 +1,85 @@
+/*
+ * A site is one instruction of an address space that can hold a breakpoint. It is armed while
+ * anything wants it. It is remembered, with its slot, for as long as its code is loaded, because a
+ * thread can report a trap after the breakpoint has gone.
+ */
+#pragma once
+
+#include "engine/state.h"
+
+enum use_kind {
+    USE_ENTRY,    /* a function begins here, or a jump through the GOT is about to enter one */
+    USE_CALL,     /* a call through the GOT is about to enter one */
+    USE_LOAD,     /* a function's address is about to be taken from the GOT */
+    USE_RESOLVER, /* an IFUNC's resolver begins here */
+    USE_POINT,
+};
+
+/** What a site means to one probe. */
+struct use {
+    enum use_kind kind;
+    struct probe *probe;
+    remote_addr bias;
+    remote_addr function;
+    remote_addr slot;    /* of the GOT, for an import */
+    struct span callers; /* if not empty, only calls from here count */
+};
+
+/** What a site means to the engine itself. */
+enum hook {
+    HOOK_NONE,
+    HOOK_LOADER,  /* modules have come or gone */
+    HOOK_SYSCALL, /* a system call that we must see first */
+    /* The rest only matter while there are probes. */
+    HOOK_LANDING,      /* an exception or a longjmp has cut the stack back */
+    HOOK_SET_CONTEXT,  /* the first argument is a context to switch to */
+    HOOK_SWAP_CONTEXT, /* the second is */
+};
+
+struct site {
+    remote_addr address;
+    remote_addr slot; /* the copy of its instruction; 0 if that is stepped in place */
+    uint8_t code[ARCH_MAX_INSTRUCTION];
+    uint8_t length;
+    bool armed;
+    bool is_native; /* the program has a breakpoint instruction of its own here */
+    bool is_return; /* calls have returned here */
+    enum hook hook;
+    VEC(struct use) uses;
+    uint32_t returns; /* open calls that return here */
+    uint32_t covers;  /* armed covers that have it for an exit */
+    uint32_t strays;  /* hits that were none of those returns */
+    journal_entry journal;
+    uint64_t change; /* the space's `changes` when it was last written */
+};
+
+static inline struct site *site_find(const struct space *space, remote_addr address)
+{
+    return map_get(&space->sites, address);
+}
+
+/** Finds or makes the site, which must be in a module's code. It is not armed yet. */
+MUST_USE struct error *site_get(struct space *space, remote_addr address, struct site **out);
+
+MUST_USE struct error *site_arm(struct space *space, struct site *site);
+
+/** Adds the use, unless the site has it already, and arms the site. */
+MUST_USE struct error *site_add_use(struct space *space, remote_addr address,
+                                    const struct use *use);
+
+/** Disarms the site if nothing wants it. */
+void site_relax(struct space *space, struct site *site);
+
+/** Takes the uses of removed probes from all sites, and arms just those that are wanted. */
+void sites_sweep(struct space *space);
+
+MUST_USE struct error *sites_disarm_all(struct space *space);
+
+/** Forgets the sites in `span`, without writing there. Nothing may refer to them. */
+void sites_forget(struct space *space, struct span span);
+
+/** Copies a parent's sites to its child, and repeats there the writes made after `since`. */
+void sites_inherit(struct space *space, const struct space *parent, uint64_t since);
+
+/** Arms again, with a warning, if the guard has healed the text for a child that is not traced. */
+void sites_check(struct space *space);

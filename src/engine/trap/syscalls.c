@@ -1,0 +1,179 @@
+#include "engine/trap/syscalls.h"
+
+#include "base/say.h"
+#include "engine/family.h"
+#include "engine/stops.h"
+#include "engine/trap/guard.h"
+#include "engine/trap/masks.h"
+#include "tracee/permission.h"
+#include "tracee/tracee.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
+
+const long *syscalls_hooked(size_t *count)
+{
+    static const long numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_sigaltstack,
+                                   SYS_execve,         SYS_execveat,     SYS_prctl};
+    *count = COUNT(numbers);
+    return numbers;
+}
+
+static uint64_t argument(const struct thread *thread, unsigned index)
+{
+    return arch_syscall_argument(&thread->regs, index);
+}
+
+static bool finish(struct thread *thread, const struct site *site, long result, uint64_t mask)
+{
+    arch_set_syscall_result(&thread->regs, result);
+    arch_set_pc(&thread->regs, site->address + site->length);
+    thread_store_state(thread, mask);
+    thread_resume(thread, 0);
+    return true;
+}
+
+/* The thread stays on the site, and makes the call when it is next resumed. */
+static bool put_off(struct thread *thread)
+{
+    thread_store_regs(thread);
+    thread_resume(thread, 0);
+    return true;
+}
+
+static bool serve_sigprocmask(struct thread *thread, const struct site *site)
+{
+    const struct memory *memory = &thread_space(thread)->memory;
+    int how = (int)argument(thread, 0);
+    uint64_t set = 0;
+    if (argument(thread, 3) != sizeof set ||
+        (argument(thread, 1) && (!memory_read(memory, argument(thread, 1), &set, sizeof set) ||
+                                 how < SIG_BLOCK || how > SIG_SETMASK)))
+        return false;
+    uint64_t real = tracee_mask(thread->tid);
+    uint64_t old = real | (masks_believes(thread, real) ? TRAP_BIT : 0);
+    uint64_t new = !argument(thread, 1) ? old
+                   : how == SIG_BLOCK   ? old | set
+                   : how == SIG_UNBLOCK ? old & ~set
+                                        : set;
+    new &= ~UNBLOCKABLE;
+    /* The kernel would hand such a signal on to another thread. We cannot, so it comes first. */
+    if (new &TRAP_BIT &&new & ~old && thread->process->thread_count > 1 &&
+        tracee_pending(thread->tid, true) & new & ~old)
+        return put_off(thread);
+    masks_remember(thread, old);
+    masks_note(thread, new);
+    if (!((old | new) & TRAP_BIT))
+        return false;
+    bool stored =
+        !argument(thread, 2) || memory_store(memory, argument(thread, 2), &old, sizeof old);
+    return finish(thread, site, stored ? 0 : -EFAULT, new & ~TRAP_BIT);
+}
+
+static bool let_go(struct thread *thread, const char *reason)
+{
+    say("letting go of process %d, which %s", thread->process->pid, reason);
+    space_schedule(thread_space(thread), CHORE_LEAVE);
+    return put_off(thread);
+}
+
+static void forget_plain_signals(const struct process *process, uint64_t signals)
+{
+    vec_foreach(thread, &process->space->threads)
+        (*thread)->plain_signals &= ~signals;
+}
+
+static bool serve_sigaction(struct thread *thread, const struct site *site)
+{
+    struct process *process = thread->process;
+    const struct memory *memory = &process->space->memory;
+    int number = (int)argument(thread, 0);
+    struct signal_action old = process->trap_action;
+    struct signal_action new = old;
+    if (argument(thread, 1) && number > 0 && number < NSIG)
+        forget_plain_signals(process, SIGNAL_BIT(number));
+    if (number != SIGTRAP || argument(thread, 3) != sizeof new.mask ||
+        (argument(thread, 1) && !memory_read(memory, argument(thread, 1), &new, sizeof new)))
+        return false;
+    if (!process->guarded)
+        return new.handler ==
+               (uintptr_t)SIG_IGN &&let_go(
+                   thread, "is about to ignore SIGTRAP: without injection a breakpoint would "
+                           "undo that");
+    new.mask &= ~UNBLOCKABLE;
+    guard_change_action(process, new);
+    bool stored =
+        !argument(thread, 2) || memory_store(memory, argument(thread, 2), &old, sizeof old);
+    return finish(thread, site, stored ? 0 : -EFAULT, tracee_mask(thread->tid));
+}
+
+/* Its parent stays patched. If the exec fails, the guard serves the child, and sites_check notices.
+ */
+static bool let_go_guest(struct thread *thread, const struct site *site)
+{
+    pid_t tid = thread->tid;
+    arch_set_pc(&thread->regs, site->slot);
+    thread_store_regs(thread);
+    masks_restore(thread);
+    thread_space(thread)->serving = NULL;
+    thread_drop(thread, EXIT_CUT);
+    tracee_resume(tid, RESUME_DETACH, 0);
+    return true;
+}
+
+static bool serve_exec(struct thread *thread, const struct site *site, int directory,
+                       remote_addr path_address)
+{
+    char path[PATH_MAX + 1] = "";
+    memory_read_some(&thread_space(thread)->memory, path_address, path, PATH_MAX);
+    if (!permission_exec_gains(thread->tid, directory, path) || permission_is_full())
+        return false;
+    AUTO_FREE char *reason =
+        xasprintf("is about to run %s: traced, it would lose its set-uid privileges", path);
+    if (!thread->process->guest)
+        return let_go(thread, reason);
+    if (!site->slot)
+        return false;
+    if (!thread->process->muted)
+        say("letting go of process %d, which %s", thread->process->pid, reason);
+    return let_go_guest(thread, site);
+}
+
+static bool serve_prctl(struct thread *thread)
+{
+    if ((int)argument(thread, 0) == PR_SET_SECCOMP)
+        guard_forbid_healing(thread_space(thread));
+    /* We could no longer clean the children that it forks. */
+    return (int)argument(thread, 0) == PR_SET_DUMPABLE && argument(thread, 1) == 0 &&
+           !permission_is_full() &&
+           let_go(thread, "has asked not to be dumpable: only root can trace it from here");
+}
+
+bool syscalls_serve(struct thread *thread, const struct site *site)
+{
+    switch (arch_syscall_ahead(&thread->regs)) {
+    case SYS_rt_sigprocmask:
+        return serve_sigprocmask(thread, site);
+    case SYS_rt_sigaction:
+        return serve_sigaction(thread, site);
+    case SYS_sigaltstack:
+        if (argument(thread, 0)) {
+            thread->plain_signals = 0;
+            thread->alternate_stack = (struct span){0};
+        }
+        return false;
+    case SYS_execve:
+        return serve_exec(thread, site, AT_FDCWD, argument(thread, 0));
+    case SYS_execveat:
+        return serve_exec(thread, site, (int)argument(thread, 0), argument(thread, 1));
+    case SYS_prctl:
+        return serve_prctl(thread);
+    default:
+        return false;
+    }
+}

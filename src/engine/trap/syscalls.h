@@ -1,0 +1,13 @@
+/* The system calls that the engine must see before the kernel does. */
+#pragma once
+
+#include "engine/trap/sites.h"
+
+/** Their numbers, for finding the instructions that make them. */
+const long *syscalls_hooked(size_t *count);
+
+/**
+ * For a thread at a hit on such an instruction. Returns true if it has made the call itself, or put
+ * it off, and resumed the thread; otherwise the instruction is to run.
+ */
+bool syscalls_serve(struct thread *thread, const struct site *site);
