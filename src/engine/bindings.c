@@ -1,8 +1,8 @@
 #include "engine/bindings.h"
 
-#include "engine/catalog.h"
 #include "engine/modules.h"
 #include "engine/probes.h"
+#include "engine/shelf.h"
 #include "engine/trap/sites.h"
 
 /* What the loader has put in a slot, or 0 if the slot still leads to the lazy binder, or nowhere.
@@ -48,7 +48,7 @@ void bindings_place_ifunc(struct space *space, const struct module *module, stru
     }
 }
 
-static const code_matches *slot_uses(struct entry *entry)
+static const code_matches *slot_uses(struct shelved *entry)
 {
     if (entry->has_slot_uses)
         return &entry->slot_uses;
@@ -101,7 +101,7 @@ void bindings_place_import(struct space *space, const struct module *module, str
 {
     size_t count;
     const struct binding *bindings = image_bindings(module->image, &count);
-    const code_matches *uses = slot_uses(catalog_entry(space->engine, module->image));
+    const code_matches *uses = slot_uses(shelf_entry(space->engine, module->image));
     for (size_t i = 0; i < count; i++) {
         if (!bindings[i].is_import || strcmp(bindings[i].symbol, probe->request.symbol) != 0)
             continue;

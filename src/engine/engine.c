@@ -3,10 +3,10 @@
 #include "base/say.h"
 #include "capture/capture.h"
 #include "engine/calls.h"
-#include "engine/catalog.h"
 #include "engine/family.h"
 #include "engine/leave.h"
 #include "engine/probes.h"
+#include "engine/shelf.h"
 
 struct error *engine_new(const struct engine_options *options,
                          const struct engine_listener *listener, struct engine **out)
@@ -40,7 +40,7 @@ void engine_free(struct engine *engine)
         watchdog_free(engine->watchdog);
     probes_free(engine);
     capture_free(engine->capture);
-    catalog_free(engine);
+    shelf_free(engine);
     buffer_free(&engine->saved);
     map_free(&engine->threads);
     map_free(&engine->parked);

@@ -2,7 +2,7 @@
 
 #include "capture/capture.h"
 #include "engine/calls.h"
-#include "engine/catalog.h"
+#include "engine/shelf.h"
 #include "engine/trap/exits.h"
 #include "engine/trap/hooks.h"
 #include "engine/trap/scratch.h"
@@ -95,7 +95,7 @@ static bool is_new_code(const struct space *space, const struct mapping *mapping
 static void add(struct space *space, const struct maps *maps, const struct mapping *mapping)
 {
     struct module module;
-    const struct entry *entry = catalog_open(space, maps, mapping);
+    const struct shelved *entry = shelf_open(space, maps, mapping);
     if (!entry || !place(entry->image, mapping, &module))
         return;
     size_t at = space->layout.modules.len;

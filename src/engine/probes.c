@@ -1,8 +1,8 @@
 #include "engine/probes.h"
 
 #include "engine/bindings.h"
-#include "engine/catalog.h"
 #include "engine/modules.h"
+#include "engine/shelf.h"
 #include "engine/trap/sites.h"
 
 #include <errno.h>
@@ -12,7 +12,7 @@ struct probe *engine_add_probe(struct engine *engine, const struct probe_request
     struct probe *probe = NEW(struct probe);
     probe->request = *request;
     probe->serial = ++engine->version;
-    vec_push(&catalog_entry(engine, request->image)->probes, probe);
+    vec_push(&shelf_entry(engine, request->image)->probes, probe);
     engine->live_probes++;
     engine->swept = false;
     return probe;
@@ -84,7 +84,7 @@ void probes_place(struct space *space)
     space->version = engine->version;
     /* New uses first, so that a site which both an old and a new probe want is never disarmed. */
     vec_foreach(module, &space->layout.modules) {
-        const struct entry *entry = catalog_entry(engine, module->image);
+        const struct shelved *entry = shelf_entry(engine, module->image);
         size_t first = entry->probes.len;
         while (first && entry->probes.items[first - 1]->serial > module->placed)
             first--;
@@ -98,7 +98,7 @@ void probes_place(struct space *space)
         sites_sweep(space);
 }
 
-static void forget_removed(struct entry *entry)
+static void forget_removed(struct shelved *entry)
 {
     size_t kept = 0;
     vec_foreach(probe, &entry->probes)
@@ -155,7 +155,7 @@ void probes_settle(struct engine *engine)
 void probes_free(struct engine *engine)
 {
     map_foreach(each, &engine->entries)
-        vec_foreach(probe, &((struct entry *)each->value)->probes)
+        vec_foreach(probe, &((struct shelved *)each->value)->probes)
             if (!(*probe)->removed)
                 engine_remove_probe(engine, *probe);
     probes_settle(engine);

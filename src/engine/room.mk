@@ -7,8 +7,6 @@ libptracer_a_SOURCES += \
 	src/engine/budget.h \
 	src/engine/calls.c \
 	src/engine/calls.h \
-	src/engine/catalog.c \
-	src/engine/catalog.h \
 	src/engine/chores.c \
 	src/engine/chores.h \
 	src/engine/engine.c \
@@ -34,6 +32,8 @@ libptracer_a_SOURCES += \
 	src/engine/modules.h \
 	src/engine/probes.c \
 	src/engine/probes.h \
+	src/engine/shelf.c \
+	src/engine/shelf.h \
 	src/engine/state.h \
 	src/engine/stops.c \
 	src/engine/stops.h \

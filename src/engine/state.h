@@ -160,7 +160,7 @@ struct engine {
     uint64_t next_tick, tick_count;
     uint64_t generations, tracks;
 
-    struct map files;   /* the catalog: by identity of the file */
+    struct map files;   /* the shelf: by identity of the file */
     struct map entries; /* the same, by image */
     uint64_t version;   /* counts the probes added and removed */
     size_t live_probes;

@@ -1,7 +1,7 @@
 #include "engine/stops.h"
 
-#include "engine/catalog.h"
 #include "engine/family.h"
+#include "engine/shelf.h"
 #include "engine/trap/hit.h"
 #include "engine/trap/masks.h"
 #include "engine/trap/signals.h"
@@ -45,7 +45,7 @@ static bool is_in_wrapper(const struct thread *thread)
 {
     const struct space *space = thread_space(thread);
     const struct module *module = layout_find(&space->layout, arch_pc(&thread->regs));
-    return module && catalog_entry(space->engine, module->image)->is_runtime;
+    return module && shelf_entry(space->engine, module->image)->is_runtime;
 }
 
 bool thread_fetch_regs(struct thread *thread)

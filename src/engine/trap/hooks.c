@@ -1,6 +1,6 @@
 #include "engine/trap/hooks.h"
 
-#include "engine/catalog.h"
+#include "engine/shelf.h"
 #include "engine/trap/sites.h"
 #include "engine/trap/syscalls.h"
 
@@ -17,7 +17,7 @@ static bool starts_instruction(struct image *image, file_addr address)
     return at == address;
 }
 
-static void add_matches(struct entry *entry, code_matches *matches, enum hook hook)
+static void add_matches(struct shelved *entry, code_matches *matches, enum hook hook)
 {
     vec_foreach(match, matches)
         if (starts_instruction(entry->image, match->anchor))
@@ -25,7 +25,7 @@ static void add_matches(struct entry *entry, code_matches *matches, enum hook ho
     matches->len = 0;
 }
 
-static void add_function(struct entry *entry, const char *name, enum hook hook)
+static void add_function(struct shelved *entry, const char *name, enum hook hook)
 {
     file_addr address = image_lookup(entry->image, name);
     if (address)
@@ -47,7 +47,7 @@ static bool has_unwinder(struct image *image)
 
 void hooks_prepare(struct engine *engine, struct image *image)
 {
-    struct entry *entry = catalog_entry(engine, image);
+    struct shelved *entry = shelf_entry(engine, image);
     if (entry->has_hooks)
         return;
     entry->has_hooks = true;
@@ -75,7 +75,7 @@ void hooks_prepare(struct engine *engine, struct image *image)
 void hooks_place(struct space *space, const struct module *module)
 {
     hooks_prepare(space->engine, module->image);
-    vec_foreach(hook, &catalog_entry(space->engine, module->image)->hooks) {
+    vec_foreach(hook, &shelf_entry(space->engine, module->image)->hooks) {
         struct site *site;
         AUTO(error) struct error *err = site_get(space, module->bias + hook->address, &site);
         if (err)

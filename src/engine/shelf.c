@@ -1,4 +1,4 @@
-#include "engine/catalog.h"
+#include "engine/shelf.h"
 
 #include "base/say.h"
 #include "tracee/mapped_file.h"
@@ -44,7 +44,7 @@ static enum image_role role_of(struct space *space, const struct mapping *mappin
     return is_loader ? ROLE_LOADER : ROLE_LIBRARY;
 }
 
-static struct entry *add(struct space *space, const struct mapping *mapping, int fd, uint64_t key)
+static struct shelved *add(struct space *space, const struct mapping *mapping, int fd, uint64_t key)
 {
     struct engine *engine = space->engine;
     struct image *image;
@@ -54,7 +54,7 @@ static struct entry *add(struct space *space, const struct mapping *mapping, int
     if (err)
         return NULL;
     enum image_role role = role_of(space, mapping, image);
-    struct entry *entry = NEW(struct entry);
+    struct shelved *entry = NEW(struct shelved);
     entry->image = image;
     entry->is_runtime = role == ROLE_LOADER || image_lookup(image, "sigaction") ||
                         image_is_go(image) || (role == ROLE_EXECUTABLE && !has_imports(image));
@@ -64,7 +64,7 @@ static struct entry *add(struct space *space, const struct mapping *mapping, int
     return entry;
 }
 
-struct entry *catalog_open(struct space *space, const struct maps *maps,
+struct shelved *shelf_open(struct space *space, const struct maps *maps,
                            const struct mapping *mapping)
 {
     AUTO_FD int fd = mapping->inode ? mapped_file_open(&space->memory, maps, mapping) : -1;
@@ -74,7 +74,7 @@ struct entry *catalog_open(struct space *space, const struct maps *maps,
     if (fd < 0)
         return NULL;
     uint64_t key = rebuilt ? mapping_key(mapping, fd) : file_key(fd);
-    struct entry *entry = map_get(&space->engine->files, key);
+    struct shelved *entry = map_get(&space->engine->files, key);
     if (entry)
         return entry;
     entry = add(space, mapping, fd, key);
@@ -84,15 +84,15 @@ struct entry *catalog_open(struct space *space, const struct maps *maps,
     return entry;
 }
 
-struct entry *catalog_entry(const struct engine *engine, const struct image *image)
+struct shelved *shelf_entry(const struct engine *engine, const struct image *image)
 {
     return map_get(&engine->entries, (uintptr_t)image);
 }
 
-void catalog_free(struct engine *engine)
+void shelf_free(struct engine *engine)
 {
     map_foreach(each, &engine->entries) {
-        struct entry *entry = each->value;
+        struct shelved *entry = each->value;
         image_free(entry->image);
         vec_free(&entry->probes);
         vec_free(&entry->hooks);

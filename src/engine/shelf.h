@@ -3,7 +3,7 @@
 
 #include "engine/state.h"
 
-struct entry {
+struct shelved {
     struct image *image;
     bool is_runtime; /* it makes its own system calls: a C library, a loader, a static program */
     VEC(struct probe *) probes; /* in the order in which they were added */
@@ -18,9 +18,9 @@ struct entry {
  * The image of the file behind an executable mapping, or NULL if it is no ELF file for this
  * machine. The listener is told of a new one.
  */
-struct entry *catalog_open(struct space *space, const struct maps *maps,
+struct shelved *shelf_open(struct space *space, const struct maps *maps,
                            const struct mapping *mapping);
 
-struct entry *catalog_entry(const struct engine *engine, const struct image *image);
+struct shelved *shelf_entry(const struct engine *engine, const struct image *image);
 
-void catalog_free(struct engine *engine);
+void shelf_free(struct engine *engine);
