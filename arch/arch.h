@@ -63,8 +63,11 @@ void arch_set_syscall_argument(struct regs *regs, unsigned index, uint64_t value
 long arch_syscall_result(const struct regs *regs);
 void arch_set_syscall_result(struct regs *regs, long result);
 
-/** Whether the system call instruction at `address` was the last that the thread ran. */
-bool arch_came_from_syscall(const struct regs *regs, remote_addr address);
+/** Whether the last system call instruction that the thread ran is the one that ends at `end`. */
+bool arch_came_from_syscall(const struct regs *regs, remote_addr end);
+
+/** Puts such a thread back into call `number`, as it is about to leave the kernel. */
+void arch_return_to_syscall(struct regs *regs, remote_addr end, long number);
 
 /** Moves the thread to the system call instruction at `address`, to make call `number`. */
 void arch_repeat_syscall(struct regs *regs, remote_addr address, long number);

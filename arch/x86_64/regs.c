@@ -3,8 +3,7 @@
 #include <ucontext.h>
 
 enum {
-    USER64_CS = 0x33,
-    SYSCALL_LENGTH = 2
+    USER64_CS = 0x33
 };
 
 remote_addr arch_pc(const struct regs *regs)
@@ -117,9 +116,15 @@ void arch_set_syscall_result(struct regs *regs, long result)
     regs->gp.rax = result;
 }
 
-bool arch_came_from_syscall(const struct regs *regs, remote_addr address)
+bool arch_came_from_syscall(const struct regs *regs, remote_addr end)
 {
-    return regs->gp.rcx == address + SYSCALL_LENGTH; /* the instruction leaves its end there */
+    return regs->gp.rcx == end; /* the instruction leaves that there */
+}
+
+void arch_return_to_syscall(struct regs *regs, remote_addr end, long number)
+{
+    regs->gp.rip = end;
+    regs->gp.orig_rax = number;
 }
 
 void arch_repeat_syscall(struct regs *regs, remote_addr address, long number)

@@ -100,9 +100,6 @@ bool engine_holds(const struct engine *engine, pid_t pid);
 /** Whether job control has stopped the process. */
 bool engine_is_stopped(const struct engine *engine, pid_t pid);
 
-/** Whether job control has stopped every thread of the process. */
-bool engine_is_stopped(const struct engine *engine, pid_t pid);
-
 /** Whether some process has the image loaded now. */
 bool engine_has_loaded(const struct engine *engine, const struct image *image);
 

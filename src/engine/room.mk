@@ -59,5 +59,7 @@ libptracer_a_SOURCES += \
 	src/engine/trap/sites.h \
 	src/engine/trap/step.c \
 	src/engine/trap/step.h \
+	src/engine/trap/strays.c \
+	src/engine/trap/strays.h \
 	src/engine/trap/syscalls.c \
 	src/engine/trap/syscalls.h

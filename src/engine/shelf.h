@@ -1,16 +1,24 @@
 /* Every image that any process has loaded, each opened once, with what the engine knows of it. */
 #pragma once
 
-#include "engine/state.h"
+#include "engine/trap/sites.h"
+
+/** Where a hook goes, by the file's addresses. */
+struct hook_place {
+    enum hook hook;
+    file_addr address;
+    int wait_number; /* as in a site */
+    file_addr wait_end;
+};
 
 struct shelved {
     struct image *image;
     bool is_runtime; /* it makes its own system calls: a C library, a loader, a static program */
     VEC(struct probe *) probes; /* in the order in which they were added */
 
-    /* Each is found on first use. Addresses are the file's, and `detail` is an enum hook. */
+    /* Each is found on first use. */
     bool has_hooks, has_slot_uses;
-    code_matches hooks;
+    VEC(struct hook_place) hooks;
     code_matches slot_uses;
 };
 

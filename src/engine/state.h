@@ -49,11 +49,12 @@ struct thread {
 
     struct belief beliefs[4]; /* the newest first */
     unsigned belief_count;
-    unsigned published;      /* its entry in the guard's table, from 1; or 0 */
-    bool trap_parked;        /* SIGTRAP is really blocked, because one is pending */
-    siginfo_t resent_trap;   /* what a SIGTRAP that we sent again stands for */
-    uint64_t plain_signals;  /* those whose handlers leave SIGTRAP unblocked */
-    remote_addr delivery_sp; /* while we wait to see it enter a handler; or 0 */
+    unsigned published;         /* its entry in the guard's table, from 1; or 0 */
+    bool trap_parked;           /* SIGTRAP is really blocked, because one is pending */
+    siginfo_t resent;           /* what a signal that we have sent it stands for */
+    remote_addr interrupted_at; /* after the wait that a handler has made fail, or 0 */
+    uint64_t plain_signals;     /* those whose handlers leave SIGTRAP unblocked */
+    remote_addr delivery_sp;    /* while we wait to see it enter a handler; or 0 */
     int delivery_signal;
     remote_addr handler_context; /* of the outermost handler that it entered with SIGTRAP blocked */
     uint64_t handler_saved_mask;
@@ -79,6 +80,7 @@ struct process {
     bool muted;                       /* a guest that is served, but not followed */
     bool guarded;                     /* the kernel's action for SIGTRAP is the guard */
     struct signal_action trap_action; /* the program's own */
+    uint64_t last_stray_signal;       /* when a thread last took one that ran no handler there */
 
     struct map calls;            /* the newest open call of each frame, by key */
     VEC(struct track *) regions; /* stacks that are no thread's own, in order of address */

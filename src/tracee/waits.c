@@ -9,12 +9,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* The kernel's own results, which a program never sees. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOHAND = 514, /* restart, unless a handler runs */
-    ERESTART_RESTARTBLOCK = 516
-};
+/* The kernel's own result, which a program never sees: restart, unless a handler runs. */
+#define ERESTARTNOHAND 514
 
 #define LONGEST_TIMEOUT_SECONDS (1L << 32)
 
@@ -171,7 +167,7 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
         (number && status.caught & SIGNAL_BIT(number)))
         return;
     const struct fragile_call *call = fragile_call(arch_syscall_current(&regs));
-    if (!call || !wait_will_restart(&regs))
+    if (!wait_is_fragile(&regs))
         return;
     uint64_t now = clock_now();
     uint64_t left = wait->deadline > now ? wait->deadline - now : 0;
@@ -191,9 +187,7 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
     wait->sleeps = status.sleeps + 1;
 }
 
-bool wait_will_restart(const struct regs *regs)
+bool wait_is_fragile(const struct regs *regs)
 {
-    long error = -arch_syscall_result(regs);
-    return arch_syscall_current(regs) >= 0 && error >= ERESTARTSYS &&
-           error <= ERESTART_RESTARTBLOCK;
+    return arch_syscall_result(regs) == -ERESTARTNOHAND && fragile_call(arch_syscall_current(regs));
 }

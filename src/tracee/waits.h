@@ -36,5 +36,5 @@ bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, stru
 /** Just before a rescued thread runs on, with signal `number` or 0: sets the timeout. */
 void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number);
 
-/** Whether a result is one that makes the kernel restart the call. */
-bool wait_will_restart(const struct regs *regs);
+/** Whether a stopped thread is in one of these waits, which a handler would now make fail. */
+bool wait_is_fragile(const struct regs *regs);

@@ -9,8 +9,8 @@
 #include "engine/stops.h"
 #include "engine/trap/exits.h"
 #include "engine/trap/guard.h"
-#include "engine/trap/signals.h"
 #include "engine/trap/step.h"
+#include "engine/trap/strays.h"
 #include "engine/trap/syscalls.h"
 #include "tracee/tracee.h"
 
@@ -219,7 +219,7 @@ static void sort_out_signal(struct thread *thread)
         guard_repair(thread->process);
     }
     if (info.si_code <= 0)
-        signal_resend_trap(thread, &info);
+        strays_resend(thread, &info);
 }
 
 static void serve(struct thread *thread, struct site *site)
@@ -263,7 +263,9 @@ bool hit_serve(struct thread *thread)
         thread_resume(thread, 0);
     } else {
         serve(thread, site);
-        if (site->hook != HOOK_SYSCALL || !syscalls_serve(thread, site))
+        bool resumed = (site->hook == HOOK_SYSCALL && syscalls_serve(thread, site)) ||
+                       (site->hook == HOOK_FAILURE && strays_serve_failure(thread, site));
+        if (!resumed)
             step_over(thread, site);
     }
     space->serving = NULL;

@@ -4,6 +4,8 @@
 #include "engine/trap/sites.h"
 #include "engine/trap/syscalls.h"
 
+#include <sys/syscall.h>
+
 /* The searches go by bytes. With no table to say where the function starts, they are believed. */
 static bool starts_instruction(struct image *image, file_addr address)
 {
@@ -21,7 +23,7 @@ static void add_matches(struct shelved *entry, code_matches *matches, enum hook 
 {
     vec_foreach(match, matches)
         if (starts_instruction(entry->image, match->anchor))
-            vec_push(&entry->hooks, (struct code_match){match->anchor, match->address, hook});
+            vec_push(&entry->hooks, (struct hook_place){hook, match->address, 0, 0});
     matches->len = 0;
 }
 
@@ -29,7 +31,25 @@ static void add_function(struct shelved *entry, const char *name, enum hook hook
 {
     file_addr address = image_lookup(entry->image, name);
     if (address)
-        vec_push(&entry->hooks, (struct code_match){address, address, hook});
+        vec_push(&entry->hooks, (struct hook_place){hook, address, 0, 0});
+}
+
+static void add_failures(struct shelved *entry, struct bytes code, file_addr start)
+{
+    static const long waits[] = {SYS_epoll_wait,      SYS_epoll_pwait, SYS_epoll_pwait2,
+                                 SYS_rt_sigtimedwait, SYS_semtimedop,  SYS_semop};
+    code_matches calls = {0};
+    arch_find_syscalls(code, start, waits, COUNT(waits), &calls);
+    vec_foreach(call, &calls) {
+        struct bytes rest = image_bytes_at(entry->image, call->address);
+        file_addr path = arch_syscall_failure_path(rest, call->address);
+        struct instruction step;
+        if (path && starts_instruction(entry->image, call->anchor) &&
+            arch_decode(rest, call->address, &step))
+            vec_push(&entry->hooks, (struct hook_place){HOOK_FAILURE, path, (int)call->detail,
+                                                        call->address + step.length});
+    }
+    vec_free(&calls);
 }
 
 /* It defines one, or it catches exceptions with no unwinder to import. */
@@ -62,8 +82,10 @@ void hooks_prepare(struct engine *engine, struct image *image)
     code_matches matches = {0};
     for (size_t i = 0; i < count; i++) {
         struct bytes code = image_bytes_at(image, segments[i].address);
-        if (segments[i].executable && entry->is_runtime)
+        if (segments[i].executable && entry->is_runtime) {
+            add_failures(entry, code, segments[i].address);
             arch_find_syscalls(code, segments[i].address, calls, call_count, &matches);
+        }
         add_matches(entry, &matches, HOOK_SYSCALL);
         if (segments[i].executable && has_landings)
             arch_find_landings(code, segments[i].address, &matches);
@@ -80,7 +102,9 @@ void hooks_place(struct space *space, const struct module *module)
         AUTO(error) struct error *err = site_get(space, module->bias + hook->address, &site);
         if (err)
             continue;
-        site->hook = hook->detail;
+        site->hook = hook->hook;
+        site->wait_number = hook->wait_number;
+        site->wait_end = module->bias + hook->wait_end;
         if (site->hook < HOOK_LANDING || space->engine->live_probes)
             err = site_arm(space, site);
         if (site->hook == HOOK_SYSCALL && !space->sentinel)

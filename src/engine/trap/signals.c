@@ -5,6 +5,7 @@
 #include "engine/trap/guard.h"
 #include "engine/trap/masks.h"
 #include "engine/trap/scratch.h"
+#include "engine/trap/strays.h"
 #include "tracee/tracee.h"
 
 void signal_expect_repeat(struct thread *thread, const struct site *site)
@@ -33,12 +34,6 @@ static void leave_scratch(struct thread *thread, int number)
     }
 }
 
-void signal_resend_trap(struct thread *thread, const siginfo_t *info)
-{
-    thread->resent_trap = *info;
-    tgkill(thread->process->pid, thread->tid, SIGTRAP);
-}
-
 static bool is_blocked_now(const struct thread *thread, uint64_t mask)
 {
     struct status status;
@@ -52,11 +47,6 @@ static int route_trap(struct thread *thread)
 {
     struct process *process = thread->process;
     siginfo_t info = tracee_siginfo(thread->tid);
-    if (thread->resent_trap.si_signo && info.si_code == SI_TKILL) {
-        info = thread->resent_trap;
-        thread->resent_trap.si_signo = 0;
-        tracee_set_siginfo(thread->tid, &info);
-    }
     uint64_t mask = tracee_mask(thread->tid);
     bool blocked = is_blocked_now(thread, mask);
     bool was_sent = info.si_code <= 0;
@@ -80,25 +70,34 @@ static int route_trap(struct thread *thread)
     return SIGTRAP;
 }
 
+/* Returns the signal to resume with. */
+static int route(struct thread *thread, int number)
+{
+    const struct engine_listener *listener = &thread_engine(thread)->listener;
+    if (number != SIGTRAP && strays_redirect(thread, number))
+        return 0;
+    if (!thread->process->muted &&
+        !listener->signalled(listener->context, thread->process->pid, number))
+        return 0;
+    if (number == SIGTRAP)
+        return route_trap(thread);
+    leave_scratch(thread, number);
+    /* A call such as sigsuspend lends the handler a mask that we have not seen. */
+    if (!(thread->plain_signals & SIGNAL_BIT(number)) || arch_syscall_current(&thread->regs) >= 0)
+        thread->delivery_sp = arch_sp(&thread->regs);
+    return number;
+}
+
 void signal_serve(struct thread *thread, int number)
 {
-    struct space *space = thread_space(thread);
-    const struct engine_listener *listener = &space->engine->listener;
+    strays_arrive(thread, number);
     thread->delivery_signal = number;
-    if (!space->armed) {
+    if (thread_space(thread)->armed)
+        number = route(thread, number);
+    else
         leave_scratch(thread, number);
-    } else if (!thread->process->muted &&
-               !listener->signalled(listener->context, thread->process->pid, number)) {
-        number = 0;
-    } else if (number == SIGTRAP) {
-        number = route_trap(thread);
-    } else {
-        leave_scratch(thread, number);
-        /* A call such as sigsuspend lends the handler a mask that we have not seen. */
-        if (!(thread->plain_signals & SIGNAL_BIT(number)) ||
-            arch_syscall_current(&thread->regs) >= 0)
-            thread->delivery_sp = arch_sp(&thread->regs);
-    }
+    if (number && wait_is_fragile(&thread->regs))
+        thread->interrupted_at = arch_pc(&thread->regs);
     thread_resume(thread, number);
 }
 
@@ -107,6 +106,8 @@ void signal_finish_delivery(struct thread *thread)
     bool in_handler = arch_sp(&thread->regs) != thread->delivery_sp;
     struct context context;
     thread->delivery_sp = 0;
+    if (!in_handler && thread->interrupted_at == arch_pc(&thread->regs))
+        thread->interrupted_at = 0;
     if (!in_handler || !memory_read(&thread_space(thread)->memory,
                                     arch_handler_context(&thread->regs), &context, sizeof context))
         return;

@@ -13,6 +13,3 @@ struct site;
 
 /** A signal comes between a hit and its instruction: the next hit there is not a new one. */
 void signal_expect_repeat(struct thread *thread, const struct site *site);
-
-/** Sends again a SIGTRAP that the kernel has merged with one of our traps. */
-void signal_resend_trap(struct thread *thread, const siginfo_t *info);

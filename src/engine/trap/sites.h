@@ -30,6 +30,7 @@ enum hook {
     HOOK_NONE,
     HOOK_LOADER,  /* modules have come or gone */
     HOOK_SYSCALL, /* a system call that we must see first */
+    HOOK_FAILURE, /* a wait such as epoll_wait has failed */
     /* The rest only matter while there are probes. */
     HOOK_LANDING,      /* an exception or a longjmp has cut the stack back */
     HOOK_SET_CONTEXT,  /* the first argument is a context to switch to */
@@ -45,6 +46,8 @@ struct site {
     bool is_native; /* the program has a breakpoint instruction of its own here */
     bool is_return; /* calls have returned here */
     enum hook hook;
+    int wait_number; /* for HOOK_FAILURE: the system call, and the address after it */
+    remote_addr wait_end;
     VEC(struct use) uses;
     uint32_t returns; /* open calls that return here */
     uint32_t covers;  /* armed covers that have it for an exit */

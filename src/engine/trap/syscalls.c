@@ -63,8 +63,11 @@ static bool serve_sigprocmask(struct thread *thread, const struct site *site)
                                         : set;
     new &= ~UNBLOCKABLE;
     /* The kernel would hand such a signal on to another thread. We cannot, so it comes first. */
-    if (new &TRAP_BIT &&new & ~old && thread->process->thread_count > 1 &&
-        tracee_pending(thread->tid, true) & new & ~old)
+    uint64_t newly_blocked = new &TRAP_BIT ? new & ~old : 0;
+    if (newly_blocked && thread->process->thread_count > 1 &&
+        (tracee_pending(thread->tid, true) |
+         (thread->resent.si_signo ? tracee_pending(thread->tid, false) : 0)) &
+            newly_blocked)
         return put_off(thread);
     masks_remember(thread, old);
     masks_note(thread, new);
