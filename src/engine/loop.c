@@ -96,10 +96,10 @@ struct error *engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
         now = clock_now();
         if (streak)
             last_stop = now;
-        if (now >= engine->next_tick)
-            tick(engine, now);
         bool idle = now - last_stop > POLLING_TIME;
-        if (idle || now - last_look > WAKE_FD_INTERVAL) {
+        if (now >= engine->next_tick) {
+            tick(engine, now);
+        } else if (idle || now - last_look > WAKE_FD_INTERVAL) {
             uint64_t until = deadline < engine->next_tick ? deadline : engine->next_tick;
             if (stop_sleep(wake_fd, idle ? until : 0))
                 break;
