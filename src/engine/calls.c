@@ -85,7 +85,7 @@ struct call *call_open(const struct arrival *arrival, const struct use *use, str
     track->top = call;
     map_put(&thread->process->calls, call->place.key, call);
     call->probe->open_calls++;
-    thread->entered_key = call->place.key;
+
     if (!thread->named && !call->is_resolver)
         thread_report_name(thread);
     event->kind = EVENT_ENTER;
@@ -106,6 +106,7 @@ void calls_arrive(const struct arrival *arrival)
 {
     struct thread *thread = arrival->thread;
     const struct track *track = arrival->place.track;
+    thread->entered_key = arrival->place.key;
     while (!track->guessed && track->top && is_deeper(track->top, &arrival->place))
         unwind(thread, track->top, arrival->ts);
     for (struct call *call; (call = map_get(&thread->process->calls, arrival->place.key)) &&

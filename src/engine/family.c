@@ -37,9 +37,9 @@ struct error *space_new(struct engine *engine, pid_t tid, struct space **out)
 static void space_free(struct space *space)
 {
     covers_forget(space);
+    scratch_forget(space);
     sites_forget(space, (struct span){0, UINT64_MAX});
     map_free(&space->sites);
-    scratch_forget(space);
     capture_forget(space->engine->capture, space->layout.generation);
     memory_close(&space->memory);
     vec_free(&space->layout.modules);

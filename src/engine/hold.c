@@ -123,35 +123,37 @@ struct error *hold_parents(struct space *space, const struct process *process)
     return gather(space, process);
 }
 
-struct error *hold_again(struct space *space)
+static void release(struct space *space)
 {
-    vec_foreach(thread, &space->threads)
-        if ((*thread)->held && !(*thread)->job_stopped)
-            tracee_resume((*thread)->tid, RESUME_RUN, 0);
-    clock_sleep(100 * MICROSECOND);
-    vec_foreach(thread, &space->threads) {
-        if ((*thread)->held && !(*thread)->job_stopped) {
-            (*thread)->held = false;
-            tracee_interrupt((*thread)->tid);
-        }
-    }
-    return gather(space, NULL);
-}
-
-void hold_end(struct space *space)
-{
-    space->holding = space->chore != CHORE_NONE;
+    space->holding = false;
     vec_foreach(each, &space->threads) {
         struct thread *thread = *each;
         thread->spared = false;
-        if (!thread->held || space->holding)
+        if (!thread->held)
             continue;
+        /* Job control can have stopped or continued it while it made calls for us. */
+        struct stop stop = stop_peek(thread->tid);
+        if (stop.kind != STOP_NONE)
+            thread->job_stopped = stop.kind == STOP_GROUP;
         thread->held = false;
         if (thread->job_stopped)
             tracee_resume(thread->tid, RESUME_LISTEN, 0);
         else
             thread_resume(thread, 0);
     }
+}
+
+struct error *hold_again(struct space *space)
+{
+    release(space);
+    clock_sleep(100 * MICROSECOND);
+    return hold_begin(space, false);
+}
+
+void hold_end(struct space *space)
+{
+    if (space->chore == CHORE_NONE)
+        release(space);
 }
 
 static bool is_quiet(struct stop stop)
@@ -166,6 +168,7 @@ static bool settle(struct thread *thread)
         return true;
     thread_store_regs(thread);
     thread->at_trap = false;
+    thread->must_stop = true; /* in case job control stops the process meanwhile */
     tracee_interrupt(thread->tid);
     tracee_resume(thread->tid, RESUME_RUN, 0);
     return is_quiet(stop_await(thread->tid, UINT64_MAX));

@@ -41,6 +41,7 @@ struct thread {
     bool held;         /* in a quiet stop, until the hold ends */
     bool spared;       /* left asleep by the hold */
     bool job_stopped;  /* by SIGSTOP and its like */
+    bool must_stop;    /* to be resumed only as far as a quiet stop, which shows where it stands */
     bool in_vfork;     /* waiting for its child */
     bool watches_call; /* to be resumed as far as its system call's next stop */
     bool in_syscall;   /* between those stops, so that it cannot run the program's code */

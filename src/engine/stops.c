@@ -12,8 +12,9 @@
 void thread_resume(struct thread *thread, int number)
 {
     struct space *space = thread_space(thread);
-    bool stops_again = space->holding || space->engine->yielded || thread->delivery_sp;
-    thread->at_trap = thread->held = false;
+    bool stops_again =
+        space->holding || space->engine->yielded || thread->delivery_sp || thread->must_stop;
+    thread->at_trap = thread->held = thread->must_stop = false;
     thread->seen = space->changes;
     if (stops_again)
         tracee_interrupt(thread->tid);
@@ -75,6 +76,8 @@ static void serve_quiet(struct thread *thread, struct stop stop)
     if (!thread_fetch_regs(thread))
         return;
     if (thread_has_trap_pending(thread)) {
+        thread->must_stop = thread->job_stopped;
+        thread->job_stopped = false;
         tracee_resume(thread->tid, RESUME_RUN, 0);
         return;
     }
@@ -101,8 +104,9 @@ static void serve_signal(struct thread *thread, int number)
 static void serve_syscall(struct thread *thread)
 {
     thread->watches_call = thread->in_syscall = tracee_enters_syscall(thread->tid);
-    if (!thread->in_syscall)
-        thread_fetch_regs(thread);
+    /* The kernel only restarts a call on its way through the code that delivers signals. */
+    if (!thread->in_syscall && thread_fetch_regs(thread))
+        thread->must_stop = wait_is_fragile(&thread->regs);
     thread_resume(thread, 0);
 }
 

@@ -59,7 +59,7 @@ static void search(struct space *space, struct cover *cover, remote_addr address
 {
     const struct module *module = module_of_code(space, address);
     struct span extent;
-    struct instruction step;
+    struct instruction step = {.flow = FLOW_HALT};
     if (has_searched(cover, address))
         return;
     if (!module || cover->code.len == MOST_FRAGMENTS || !find_extent(module, address, &extent)) {
@@ -78,6 +78,9 @@ static void search(struct space *space, struct cover *cover, remote_addr address
         else if (step.flow == FLOW_BRANCH || step.flow == FLOW_JUMP)
             search(space, cover, step.target);
     }
+    /* Hand-written code can run on into the next function. */
+    if (step.flow == FLOW_NEXT || step.flow == FLOW_BRANCH)
+        search(space, cover, extent.end);
 }
 
 /* A call through the GOT is still on its instruction, and has its callee's address in the slot. */

@@ -164,7 +164,7 @@ void sites_forget(struct space *space, struct span span)
         struct site *site = map_remove(&space->sites, (*each)->address);
         if (site == space->sentinel)
             space->sentinel = NULL;
-        if (site->slot && space->processes.len)
+        if (site->slot)
             scratch_release(space, site);
         watchdog_forget(space->engine->watchdog, site->journal);
         vec_free(&site->uses);

@@ -64,13 +64,13 @@ static void hide_step_flag(const struct thread *thread, const struct site *site,
 }
 
 /* A system call can block, so it is only followed as far as the kernel. */
-static struct stop step_once(const struct thread *thread, bool is_syscall, bool *job_stopped)
+static struct stop step_once(struct thread *thread, bool is_syscall)
 {
     struct stop stop;
     do {
         tracee_resume(thread->tid, is_syscall ? RESUME_TO_SYSCALL : RESUME_ONE_STEP, 0);
         stop = stop_await(thread->tid, UINT64_MAX);
-        *job_stopped |= stop.kind == STOP_GROUP;
+        thread->must_stop |= stop.kind == STOP_GROUP;
         /* A stop that comes first leaves the step, or its trap, for the next try. */
     } while (stop.kind == STOP_QUIET || stop.kind == STOP_GROUP);
     return stop;
@@ -86,8 +86,7 @@ static void step_in_place(struct thread *thread, struct site *site)
     /* A fast timer would otherwise come before the instruction every time. */
     thread_store_state(thread, mask | ~FAULTS);
     write_word(space, site, site->code);
-    bool job_stopped = false;
-    struct stop stop = step_once(thread, instruction.flow == FLOW_SYSCALL, &job_stopped);
+    struct stop stop = step_once(thread, instruction.flow == FLOW_SYSCALL);
     write_word(space, site, &(trap_word){ARCH_TRAP});
     site->change = ++space->changes;
     tracee_set_mask(thread->tid, mask);
@@ -97,8 +96,6 @@ static void step_in_place(struct thread *thread, struct site *site)
     if (stepped)
         hide_step_flag(thread, site, &instruction);
     if (stepped || stop.kind == STOP_SYSCALL) {
-        if (job_stopped)
-            tracee_interrupt(thread->tid);
         thread_resume(thread, 0);
     } else if (tracee_regs(thread->tid, &thread->regs) && arch_pc(&thread->regs) == site->address) {
         signal_expect_repeat(thread, site); /* a fault or a SIGSTOP, for the main loop */
