@@ -1,10 +1,15 @@
 libptracer_a_SOURCES += \
+	arch/abi.h \
 	arch/arch.h \
 	arch/code.h \
 	arch/guard.h \
 	arch/jump_plan.h \
 	arch/jump_ring.h \
 	arch/jump_stub.h \
+	arch/x86_64/abi.c \
+	arch/x86_64/abi_code.c \
+	arch/x86_64/abi_registers.c \
+	arch/x86_64/abi_registers.h \
 	arch/x86_64/decode.c \
 	arch/x86_64/decode.h \
 	arch/x86_64/guard.c \

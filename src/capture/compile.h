@@ -44,11 +44,11 @@ struct plan_request {
  * return value's key is "retval", and a void function has none. An inlined copy has no exit fields.
  *
  * A spec that cannot apply is a usage error, which names the function and the item. A request for
- * nothing but a backtrace reads no DWARF.
+ * a backtrace loads the DWARF of `others`, so that no thread has to wait for that.
  */
 MUST_USE struct error *plan_compile(const struct plan_request *request, struct plan **out);
 
-/** The plan's fields and their types go with it. */
+/** The plan's fields and their types go with it. Accepts NULL. */
 void plan_free(struct plan *plan);
 DEFINE_AUTO(plan)
 

@@ -1,3 +1,15 @@
 libptracer_a_SOURCES += \
+	src/capture/builder.h \
+	src/capture/capture.c \
 	src/capture/capture.h \
-	src/capture/compile.h
+	src/capture/compile.c \
+	src/capture/compile.h \
+	src/capture/formats.c \
+	src/capture/placement.c \
+	src/capture/readings.c \
+	src/capture/readings.h \
+	src/capture/reads.c \
+	src/capture/result.c \
+	src/capture/roots.c \
+	src/capture/shapes.c \
+	src/capture/terms.c

@@ -79,7 +79,17 @@ struct error *elf_map(int fd, struct elf **out)
     void *data = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
         return error_errno("cannot map it");
-    return elf_new(bytes_of(data, status.st_size), true, out);
+    TRY(elf_new(bytes_of(data, status.st_size), true, out));
+    (*out)->device = status.st_dev;
+    (*out)->inode = status.st_ino;
+    return NULL;
+}
+
+bool elf_is_at(const struct elf *elf, const char *path)
+{
+    struct stat status;
+    return elf->is_mapped && stat(path, &status) == 0 && status.st_dev == elf->device &&
+           status.st_ino == elf->inode;
 }
 
 struct elf *elf_map_path(const char *path)

@@ -9,6 +9,7 @@
 #include "model/address.h"
 
 #include <elf.h>
+#include <sys/types.h>
 
 /* What a port changes in this room. */
 enum {
@@ -17,12 +18,14 @@ enum {
     RELOCATION_GOT = R_X86_64_GLOB_DAT,
     RELOCATION_ABSOLUTE = R_X86_64_64,
     RELOCATION_RESOLVED = R_X86_64_IRELATIVE,
-    RELOCATION_THREAD_OFFSET = R_X86_64_TPOFF64,
+    RELOCATION_OFFSET = R_X86_64_32,
 };
 
 struct elf {
     struct bytes contents;
     bool is_mapped; /* else the contents are from malloc */
+    dev_t device;
+    ino_t inode;
     const Elf64_Ehdr *header;
     const Elf64_Phdr *segments;
     const Elf64_Shdr *sections;
@@ -34,6 +37,9 @@ MUST_USE struct error *elf_map(int fd, struct elf **out);
 
 /** NULL if the path is not a regular ELF file for this machine. */
 struct elf *elf_map_path(const char *path);
+
+/** Whether the path leads to the very file that is mapped. */
+bool elf_is_at(const struct elf *elf, const char *path);
 
 /** Takes the buffer's bytes. NULL if they are not an ELF file for this machine. */
 struct elf *elf_adopt(struct buffer *contents);

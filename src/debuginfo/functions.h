@@ -38,7 +38,6 @@ struct function {
 
     /* Private to this room. */
     const char *names[NAME_STYLES];
-    void *inlined_entry;
 };
 
 /** Results are appended. Release it with vec_free. */
@@ -82,6 +81,13 @@ MUST_USE struct error *function_at(struct image *image, file_addr address,
 
 /** The function whose code, or `.cold` fragment, holds `address`, under its best name; or NULL. */
 const struct function *function_holding(struct image *image, file_addr address);
+
+typedef void branch_found(void *context, file_addr from, file_addr target);
+typedef void branch_finder(struct bytes code, file_addr pc, branch_found *found, void *context);
+
+/** Where the image may call or jump to a local function. `finder` runs once over all the code. */
+const file_addr *function_branches(const struct function *function, branch_finder *finder,
+                                   size_t *count);
 
 struct source_position {
     const char *file; /* NULL if unknown */

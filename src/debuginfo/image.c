@@ -34,6 +34,12 @@ void image_free(struct image *image)
 {
     if (!image)
         return;
+    cfi_free(image->cfi);
+    debug_free(image->debug);
+    map_foreach(entry, &image->branches)
+        vec_free((address_list *)entry->value);
+    map_free(&image->branches);
+    map_free(&image->places);
     elf_free(image->elf);
     elf_free(image->debug_elf);
     elf_free(image->mini_elf);

@@ -1,4 +1,5 @@
 /* From symbols to the names that authors wrote, and back. */
+#include "base/near.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/private.h"
 
@@ -50,7 +51,7 @@ struct suffix symbol_suffix(const char *symbol)
     return suffix;
 }
 
-static bool is_mangled(const char *symbol)
+bool name_is_mangled(const char *symbol)
 {
     return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 }
@@ -84,11 +85,8 @@ static const char *skip_group(const char *name, const char *at, char open, char 
     return at;
 }
 
-/*
- * Drops template arguments and ABI tags, in place. A group that begins a path, as in Rust's
- * `<T as Trait>::method`, is no argument list, and stays.
- */
-static void simplify(char *name)
+/* A group that begins a path, as in Rust's `<T as Trait>::method`, is no argument list. */
+void name_simplify(char *name)
 {
     AUTO_FREE char *whole = xstrdup(name);
     char *out = name;
@@ -117,9 +115,9 @@ const char *function_name(const struct function *function, enum name_style style
     if (function->names[style])
         return function->names[style];
     const char *name = function->names[NAME_RAW];
-    AUTO_FREE char *demangled = is_mangled(name) ? demangle(name, style == NAME_FULL) : NULL;
+    AUTO_FREE char *demangled = name_is_mangled(name) ? demangle(name, style == NAME_FULL) : NULL;
     if (demangled && style == NAME_SIMPLE)
-        simplify(demangled);
+        name_simplify(demangled);
     if (demangled && demangled[0])
         name = arena_strdup(&function->image->arena, demangled);
     return ((struct function *)function)->names[style] = name;
@@ -159,7 +157,7 @@ bool name_query_matches(const struct name_query *query, const struct function *f
     if (strcmp(raw, query->name) == 0 ||
         (function->symbol && function->symbol != raw && strcmp(function->symbol, query->name) == 0))
         return true;
-    if (!is_mangled(raw) ||
+    if (!name_is_mangled(raw) ||
         (query->word.len && !memmem(raw, strlen(raw), query->word.data, query->word.len)))
         return false;
     if (strcmp(function_name(function, NAME_SIMPLE), query->name) == 0)
@@ -168,39 +166,6 @@ bool name_query_matches(const struct name_query *query, const struct function *f
         return true;
     AUTO_FREE char *instance = strchr(query->name, '<') ? demangle(raw, false) : NULL;
     return instance && strcmp(instance, query->name) == 0;
-}
-
-enum {
-    SUGGESTED_LENGTH_MAX = 128
-};
-
-/** Edits, with a swap of neighbours as one and case as none; anything over `most` if further. */
-static unsigned edit_distance(const char *a, const char *b, unsigned most)
-{
-    size_t a_len = strlen(a), b_len = strlen(b);
-    if (b_len >= SUGGESTED_LENGTH_MAX || a_len > b_len + most || b_len > a_len + most)
-        return most + 1;
-    unsigned rows[3][SUGGESTED_LENGTH_MAX];
-    for (size_t j = 0; j <= b_len; j++)
-        rows[0][j] = j;
-    for (size_t i = 1; i <= a_len; i++) {
-        unsigned *row = rows[i % 3], *above = rows[(i + 2) % 3], *before = rows[(i + 1) % 3];
-        unsigned least = row[0] = i;
-        for (size_t j = 1; j <= b_len; j++) {
-            bool differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
-            unsigned cost = above[j - 1] + differs;
-            cost = above[j] + 1 < cost ? above[j] + 1 : cost;
-            cost = row[j - 1] + 1 < cost ? row[j - 1] + 1 : cost;
-            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1] &&
-                before[j - 2] + 1 < cost)
-                cost = before[j - 2] + 1;
-            row[j] = cost;
-            least = cost < least ? cost : least;
-        }
-        if (least > most)
-            return least;
-    }
-    return rows[a_len % 3][b_len];
 }
 
 static void suggest(struct suggestions *out, const char *name, unsigned distance)
@@ -230,9 +195,9 @@ void functions_suggest(struct image *image, const char *name, struct suggestions
     vec_foreach(symbol, &image->symbols) {
         const char *own = function_name(&(*symbol)->function, NAME_SIMPLE);
         const char *colon = strrchr(own, ':') ?: strrchr(own, '.');
-        unsigned distance = edit_distance(name, own, most);
+        unsigned distance = near_distance(name, own, most);
         if (distance > most && colon) /* its class or package may be all that was left out */
-            distance = edit_distance(name, colon + 1, most);
+            distance = near_distance(name, colon + 1, most);
         if (distance <= most && strcmp(own, name) != 0)
             suggest(out, own, distance);
     }

@@ -39,9 +39,22 @@ struct image {
     char *debug_trouble; /* why a debug file that was found is not used */
     bool has_searched, has_fetched;
 
+    struct map branches; /* a local function's address to an address_list */
+    bool has_branches;
+
+    struct cfi *cfi;
+    struct map places; /* address to the frames there */
+
     struct debug *debug;
     bool has_loaded_debug;
 };
+
+typedef VEC(file_addr) address_list;
+
+/* debug.c and cfi.c. Both accept NULL. */
+
+void debug_free(struct debug *debug);
+void cfi_free(struct cfi *cfi);
 
 /* frames.c */
 
@@ -49,6 +62,8 @@ struct image {
 bool image_frame_extent(struct image *image, file_addr address, struct span *out);
 
 /* symbols.c */
+
+uint64_t name_identity(const char *base);
 
 void image_load_symbols(struct image *image);
 
@@ -69,6 +84,11 @@ struct suffix {
 
 /** What the compiler has added to a function's symbol, such as ".isra.0" or ".cold". */
 struct suffix symbol_suffix(const char *symbol);
+
+bool name_is_mangled(const char *symbol);
+
+/** Drops template arguments and ABI tags, in place. */
+void name_simplify(char *name);
 
 /** Tells quickly of most symbols that they cannot have a certain name. */
 struct name_query {

@@ -1,14 +1,35 @@
 libptracer_a_SOURCES += \
+	src/debuginfo/cfi.c \
+	src/debuginfo/classes.c \
+	src/debuginfo/debug.c \
+	src/debuginfo/debug.h \
 	src/debuginfo/debug_file.c \
 	src/debuginfo/debug_file.h \
 	src/debuginfo/demangle.c \
 	src/debuginfo/demangle.h \
 	src/debuginfo/elf.c \
 	src/debuginfo/elf.h \
+	src/debuginfo/entries.c \
+	src/debuginfo/expression.c \
+	src/debuginfo/fetch.c \
 	src/debuginfo/frames.c \
 	src/debuginfo/functions.h \
 	src/debuginfo/image.c \
 	src/debuginfo/image.h \
+	src/debuginfo/inlined.c \
+	src/debuginfo/libc.c \
+	src/debuginfo/libc.h \
+	src/debuginfo/libc_constants.c \
+	src/debuginfo/libc_table.c \
+	src/debuginfo/lines.c \
+	src/debuginfo/locate.c \
+	src/debuginfo/lookup.c \
 	src/debuginfo/names.c \
 	src/debuginfo/private.h \
-	src/debuginfo/symbols.c
+	src/debuginfo/prototype.c \
+	src/debuginfo/prototype.h \
+	src/debuginfo/sections.c \
+	src/debuginfo/spell.c \
+	src/debuginfo/stack.h \
+	src/debuginfo/symbols.c \
+	src/debuginfo/types.c

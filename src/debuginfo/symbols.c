@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static uint64_t identity_of(const char *base)
+uint64_t name_identity(const char *base)
 {
     return map_hash(base, strlen(base)) | 1;
 }
@@ -43,7 +43,7 @@ static void add_table(struct image *image, struct symbol_table table)
             .address = entry->st_value,
             .size = entry->st_size,
             .symbol = name,
-            .identity = identity_of(symbol->base),
+            .identity = name_identity(symbol->base),
             .is_part = suffix.is_part,
             .is_clone = suffix.is_clone,
             .is_local = binding == STB_LOCAL,
@@ -106,9 +106,9 @@ static void sort_symbols(struct image *image)
             if (symbol->function.size > symbols[first]->function.size)
                 symbols[first]->function.size = symbol->function.size;
             if (strcmp(symbol->base, symbols[first]->base) == 0 ||
-                map_get(&names, identity_of(symbol->base)))
+                map_get(&names, name_identity(symbol->base)))
                 continue;
-            map_put(&names, identity_of(symbol->base), symbol);
+            map_put(&names, name_identity(symbol->base), symbol);
             symbol->function.is_alias = true;
             symbols[kept++] = symbol;
         }
@@ -224,13 +224,13 @@ static void load_imports(struct image *image)
     const struct binding *bindings = image_bindings(image, &count);
     for (size_t i = 0; i < count; i++) {
         const char *name = bindings[i].symbol;
-        if (!bindings[i].is_import || !name[0] || map_get(&seen, identity_of(name)))
+        if (!bindings[i].is_import || !name[0] || map_get(&seen, name_identity(name)))
             continue;
         struct function *function = ARENA_NEW(&image->arena, struct function, 1);
         *function = (struct function){.image = image,
                                       .kind = FUNCTION_IMPORT,
                                       .symbol = name,
-                                      .identity = identity_of(name),
+                                      .identity = name_identity(name),
                                       .names[NAME_RAW] = name};
         map_put(&seen, function->identity, function);
         vec_push(&image->imports, function);
@@ -258,7 +258,7 @@ static const struct function *unnamed_function(struct image *image, file_addr ad
     snprintf(name, sizeof name, "0x%" PRIx64, address);
     function = ARENA_NEW(&image->arena, struct function, 1);
     *function = (struct function){
-        .image = image, .address = address, .size = size, .identity = identity_of(name)};
+        .image = image, .address = address, .size = size, .identity = name_identity(name)};
     function->names[NAME_RAW] = arena_strdup(&image->arena, name);
     map_put(&image->unnamed, address, function);
     return function;
@@ -281,4 +281,33 @@ struct error *function_at(struct image *image, file_addr address, const struct f
                            address, module, frame.start);
     *out = symbol ? &symbol->function : unnamed_function(image, address, frame.end - address);
     return NULL;
+}
+
+static void note_branch(void *context, file_addr from, file_addr target)
+{
+    struct image *image = context;
+    address_list *list = map_get(&image->branches, target);
+    if (list)
+        vec_push(list, from);
+}
+
+const file_addr *function_branches(const struct function *function, branch_finder *finder,
+                                   size_t *count)
+{
+    struct image *image = function->image;
+    if (!image->has_branches) {
+        image_load_symbols(image);
+        vec_foreach(symbol, &image->symbols)
+            if ((*symbol)->function.is_local)
+                map_put(&image->branches, (*symbol)->function.address,
+                        ARENA_NEW(&image->arena, address_list, 1));
+        vec_foreach(segment, &image->segments)
+            if (segment->executable)
+                finder(image_bytes_at(image, segment->address), segment->address, note_branch,
+                       image);
+        image->has_branches = true;
+    }
+    const address_list *list = map_get(&image->branches, function->address);
+    *count = list ? list->len : 0;
+    return list ? list->items : NULL;
 }

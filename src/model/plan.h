@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "model/event.h"
 #include "model/value.h"
 
@@ -36,8 +37,7 @@ enum read_kind {
     /* These read memory at a + `number`. If a is 0 they fail with VALUE_NULL_POINTER. */
     READ_MEMORY,  /* `size` bytes; what comes before an unreadable page counts as got */
     READ_STRING,  /* the same, but it may stop after a zero byte */
-    READ_COUNTED, /* b * `stride` bytes, and no more than `size`; none if b is signed and negative
-                   */
+    READ_COUNTED, /* b * `stride` bytes, `size` at most; none if b is signed and negative */
 };
 
 enum operation {
@@ -59,8 +59,7 @@ struct read {
     int64_t number;
     uint32_t stride;
     uint32_t at, size;
-    uint32_t
-        round; /* reads of memory in one round need nothing from each other: fetch them at once */
+    uint32_t round; /* reads of memory in one round, from 1, need nothing from each other */
 };
 
 static inline bool read_touches_memory(const struct read *read)
@@ -72,11 +71,11 @@ enum shape_kind {
     SHAPE_UNAVAILABLE, /* `status`, known beforehand */
     SHAPE_NUMBER,      /* `data`, or a bit field of it, widened or narrowed to `size` bytes */
     SHAPE_FUNCTION,    /* the word `data`, and the name of the code there */
-    SHAPE_STRING,      /* `data` up to a zero byte; cut if there is none within `size` bytes */
+    SHAPE_STRING,      /* `data` up to a zero byte; cut if there is none, to `size` bytes at most */
     SHAPE_CHARACTERS,  /* the array `data` up to a zero byte or its end */
     SHAPE_COUNTED,     /* the first `count` bytes of `data`; cut if it has fewer */
-    SHAPE_STRUCT,      /* every child */
-    SHAPE_ARRAY,       /* the first `count` children; cut if there are fewer */
+    SHAPE_STRUCT,      /* every child; unavailable as a whole if `data` is used and was not got */
+    SHAPE_ARRAY,       /* likewise, the first `count` children; cut if there are fewer */
 };
 
 struct shape {
@@ -119,7 +118,9 @@ struct plan {
     const struct link *links;
     size_t link_count;
     bool backtrace;
+    const struct frame *enclosing; /* of an inlined copy: how its backtrace begins */
+    size_t enclosing_count;
 
     bool lacks_prototype; /* the spec wanted types and none were found: see image_debug_hint */
-    struct arena *arena;  /* owns all of the above */
+    struct arena arena;   /* owns all of the above */
 };

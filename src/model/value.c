@@ -18,6 +18,18 @@ const char *value_reason(enum value_status status)
         return "the call did not return";
     case VALUE_TOO_LARGE:
         return "too large to record";
+    case VALUE_UNKNOWN_PLACE:
+        return "its place is not known";
+    case VALUE_UNKNOWN_TYPE:
+        return "its type is not decoded";
+    case VALUE_UNUSED_RESULT:
+        return "the compiler may have dropped it";
+    case VALUE_GO_CONVENTION:
+        return "Go's calling convention is not decoded";
+    case VALUE_NOT_LOADED:
+        return "not found in this process";
+    case VALUE_NOT_APPLICABLE:
+        return "the item does not apply to this function";
     }
     return "a reason from a newer ptracer";
 }

@@ -22,6 +22,12 @@ enum value_status {
     VALUE_OPTIMISED_OUT,
     VALUE_NO_RETURN,
     VALUE_TOO_LARGE,
+    VALUE_UNKNOWN_PLACE,
+    VALUE_UNKNOWN_TYPE,
+    VALUE_UNUSED_RESULT,
+    VALUE_GO_CONVENTION,
+    VALUE_NOT_LOADED,
+    VALUE_NOT_APPLICABLE,
 };
 
 /** Why the value is unavailable, in words; NULL for VALUE_OK and VALUE_NULL. */

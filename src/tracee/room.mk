@@ -23,6 +23,8 @@ libptracer_a_SOURCES += \
 	src/tracee/stop.h \
 	src/tracee/tracee.c \
 	src/tracee/tracee.h \
+	src/tracee/unwind.c \
+	src/tracee/unwind.h \
 	src/tracee/waits.c \
 	src/tracee/waits.h \
 	src/tracee/watchdog.c \

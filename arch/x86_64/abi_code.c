@@ -1,0 +1,217 @@
+/*
+ * Evidence from machine code, for where a compiler was free to leave the calling convention and
+ * DWARF does not say whether it did. Doubt always counts as no evidence.
+ */
+#include "arch/code.h"
+#include "arch/x86_64/abi_registers.h"
+#include "arch/x86_64/decode.h"
+
+enum {
+    FOLLOWED_INSTRUCTIONS = 400,
+    FOLLOWED_PATHS = 32,
+    LOCATOR_INSTRUCTIONS = 12,
+};
+
+static const uint64_t all_registers = UINT64_MAX;
+
+static uint64_t set_of(x86_reg reg)
+{
+    static const x86_reg parts[][5] = {
+        [RAX] = {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
+        [RDX] = {X86_REG_RDX, X86_REG_EDX, X86_REG_DX, X86_REG_DL, X86_REG_DH},
+        [RCX] = {X86_REG_RCX, X86_REG_ECX, X86_REG_CX, X86_REG_CL, X86_REG_CH},
+        [RSI] = {X86_REG_RSI, X86_REG_ESI, X86_REG_SI, X86_REG_SIL},
+        [RDI] = {X86_REG_RDI, X86_REG_EDI, X86_REG_DI, X86_REG_DIL},
+        [R8] = {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B},
+        [R9] = {X86_REG_R9, X86_REG_R9D, X86_REG_R9W, X86_REG_R9B},
+    };
+    if (reg >= X86_REG_XMM0 && reg <= X86_REG_XMM15)
+        return UINT64_C(1) << (XMM0 + reg - X86_REG_XMM0);
+    if (reg >= X86_REG_YMM0 && reg <= X86_REG_YMM15)
+        return UINT64_C(1) << (XMM0 + reg - X86_REG_YMM0);
+    for (size_t number = 0; number < COUNT(parts) && reg != X86_REG_INVALID; number++)
+        for (size_t i = 0; i < COUNT(*parts); i++)
+            if (parts[number][i] == reg)
+                return UINT64_C(1) << number;
+    return 0;
+}
+
+/** `stems` ends with a blank. The `v` of a VEX form is ignored. */
+static bool is_one_of(const cs_insn *instruction, const char *stems)
+{
+    const char *name = instruction->mnemonic + (instruction->mnemonic[0] == 'v');
+    for (const char *end; (end = strchr(stems, ' ')); stems = end + 1)
+        if (strncmp(name, stems, end - stems) == 0)
+            return true;
+    return false;
+}
+
+struct effect {
+    uint64_t read, written;
+};
+
+static bool is_register(const cs_x86_op *operand, x86_reg reg)
+{
+    return operand->type == X86_OP_REG && operand->reg == reg;
+}
+
+/* Capstone's own account of operand access is wrong too often, so this goes by position. */
+static struct effect effect_of(const cs_insn *instruction)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    const cs_x86_op *operands = x86->operands;
+    struct effect effect = {0};
+    if (is_one_of(instruction, "nop push ")) /* a push can be there only to align the stack */
+        return effect;
+    if (is_one_of(instruction, "fst fist fadd fsub fmul fdiv fchs fabs "))
+        effect.read = UINT64_C(1) << ST0;
+    if (instruction->mnemonic[0] == 'f')
+        effect.written = UINT64_C(1) << ST0 | UINT64_C(1) << ST1;
+    if (is_one_of(instruction, "cdq cwde cqo ") ||
+        (x86->op_count == 1 && is_one_of(instruction, "div idiv mul imul ")))
+        effect.read |= 1 << RAX;
+    for (size_t i = 0; i < instruction->detail->regs_write_count; i++)
+        effect.written |= set_of(instruction->detail->regs_write[i]);
+
+    const cs_x86_op *last = &operands[x86->op_count ? x86->op_count - 1 : 0];
+    bool is_constant = x86->op_count > 1 && is_one_of(instruction, "xor pxor sub sbb psub pcmp ") &&
+                       last->type == X86_OP_REG && is_register(last - 1, last->reg);
+    bool only_tests = is_one_of(instruction, "test ucomis comis call jmp ") ||
+                      instruction->id == X86_INS_CMP || instruction->id == X86_INS_BT;
+    bool updates =
+        x86->op_count < 3 &&
+        is_one_of(instruction, "add sub and xor inc dec neg not sh sar ro mul div min max ");
+    for (size_t i = 0; i < x86->op_count; i++) {
+        if (operands[i].type == X86_OP_MEM)
+            effect.read |= set_of(operands[i].mem.base) | set_of(operands[i].mem.index);
+        if (operands[i].type != X86_OP_REG)
+            continue;
+        bool is_filler = i == 1 && x86->op_count > 2 &&
+                         is_one_of(instruction, "cvt sqrt round rcp rsqrt pinsr insert ");
+        if (!is_constant && !is_filler && (i > 0 || only_tests || updates))
+            effect.read |= set_of(operands[i].reg);
+        if ((i == 0 && !only_tests) || is_one_of(instruction, "xchg xadd mulx "))
+            effect.written |= set_of(operands[i].reg);
+    }
+    return effect;
+}
+
+struct path {
+    size_t at;
+    uint64_t untouched;
+};
+
+struct register_fate abi_follow_registers(struct bytes code, size_t from)
+{
+    struct register_fate fate = {0};
+    struct path paths[FOLLOWED_PATHS] = {{from, all_registers}};
+    size_t pending = 1, budget = FOLLOWED_INSTRUCTIONS;
+    while (pending) {
+        struct path path = paths[--pending];
+        for (; path.at < code.len && budget; budget--) {
+            struct bytes rest = bytes_of(code.data + path.at, code.len - path.at);
+            struct instruction step;
+            const cs_insn *decoded =
+                arch_decode(rest, path.at, &step) ? x86_disassemble(rest, path.at) : NULL;
+            if (!decoded)
+                break;
+            struct effect effect = effect_of(decoded);
+            fate.read |= effect.read & path.untouched;
+            path.untouched &= ~effect.written;
+            path.at += step.length;
+            if (step.flow == FLOW_RETURN)
+                fate.returned |= path.untouched;
+            if (step.flow == FLOW_BRANCH && step.target > path.at && pending < FOLLOWED_PATHS)
+                paths[pending++] = (struct path){step.target, path.untouched};
+            if (step.flow == FLOW_JUMP)
+                path.at = step.target;
+            else if (step.flow != FLOW_NEXT && step.flow != FLOW_BRANCH)
+                break;
+        }
+    }
+    return fate;
+}
+
+uint64_t abi_survey_function(struct bytes code, file_addr pc, departures *out)
+{
+    uint64_t written = 0;
+    struct instruction step;
+    for (size_t at = 0; at < code.len; at += step.length) {
+        struct bytes rest = bytes_of(code.data + at, code.len - at);
+        if (!arch_decode(rest, pc + at, &step))
+            break;
+        const cs_insn *decoded = x86_disassemble(rest, pc + at);
+        written |= decoded ? effect_of(decoded).written : 0;
+        if (step.flow == FLOW_INDIRECT_CALL || (step.flow == FLOW_INDIRECT_JUMP && step.operand))
+            written = all_registers;
+        if (step.flow == FLOW_CALL)
+            vec_push(out, (struct departure){step.target, pc + at + step.length});
+        else if ((step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH) &&
+                 step.target - pc >= code.len)
+            vec_push(out, (struct departure){step.target, 0});
+    }
+    return written;
+}
+
+void abi_find_branches(struct bytes code, file_addr pc,
+                       void (*found)(void *context, file_addr from, file_addr target),
+                       void *context)
+{
+    for (size_t at = 0; at + 2 <= code.len; at++) {
+        uint8_t opcode = code.data[at];
+        bool is_far = opcode == 0xe8 || opcode == 0xe9 ||
+                      ((opcode & 0xf0) == 0x80 && at && code.data[at - 1] == 0x0f);
+        int32_t distance;
+        if (is_far && at + 1 + sizeof distance <= code.len) {
+            memcpy(&distance, code.data + at + 1, sizeof distance);
+            found(context, pc + at, pc + at + 1 + sizeof distance + distance);
+        } else if (opcode == 0xeb || (opcode & 0xf0) == 0x70) {
+            found(context, pc + at, pc + at + 2 + (int8_t)code.data[at + 1]);
+        }
+    }
+}
+
+/** Adds the source operand of a `mov`, `add` or `lea` into rax. False if it is anything else. */
+static bool add_term(const cs_insn *instruction, struct thread_variable *sum, int *thread_pointers)
+{
+    const cs_x86_op *source = &instruction->detail->x86.operands[1];
+    const x86_op_mem *memory = &source->mem;
+    if (instruction->id == X86_INS_MOV) {
+        *sum = (struct thread_variable){0};
+        *thread_pointers = 0;
+    } else if (instruction->id != X86_INS_ADD && instruction->id != X86_INS_LEA) {
+        return false;
+    }
+    bool is_memory = source->type == X86_OP_MEM && !memory->index;
+    bool is_load = is_memory && instruction->id != X86_INS_LEA;
+    if (source->type == X86_OP_IMM)
+        sum->offset += source->imm;
+    else if (is_memory && !is_load && memory->base == X86_REG_RAX)
+        sum->offset += memory->disp;
+    else if (is_load && memory->segment == X86_REG_FS && !memory->base && !memory->disp)
+        ++*thread_pointers;
+    else if (is_load && memory->base == X86_REG_RIP && !sum->slot)
+        sum->slot = instruction->address + instruction->size + memory->disp;
+    else
+        return false;
+    return true;
+}
+
+bool abi_thread_variable(struct bytes code, file_addr pc, struct thread_variable *out)
+{
+    int thread_pointers = 0;
+    *out = (struct thread_variable){0};
+    struct cursor cursor = cursor_over(code);
+    for (int i = 0; i < LOCATOR_INSTRUCTIONS; i++) {
+        const cs_insn *instruction = x86_disassemble(cursor.rest, pc);
+        if (!instruction || instruction->id == X86_INS_CALL || instruction->id == X86_INS_JMP)
+            return false;
+        if (instruction->id == X86_INS_RET)
+            return thread_pointers == 1;
+        if (effect_of(instruction).written & 1 << RAX &&
+            !add_term(instruction, out, &thread_pointers))
+            return false;
+        pc += cursor_bytes(&cursor, instruction->size).len;
+    }
+    return false;
+}

@@ -1,0 +1,157 @@
+/* What the parts of the plan compiler share. */
+#pragma once
+
+#include "arch/abi.h"
+#include "capture/compile.h"
+#include "debuginfo/prototype.h"
+
+enum {
+    ELEMENTS_MAX = 64,      /* shown of one array */
+    SHAPES_MAX = 1024,      /* numbers and strings in one item */
+    RAW_SIZE_MAX = 1 << 26, /* read at one end of a call */
+};
+
+/** One phase, while it grows. */
+struct draft {
+    VEC(struct read) reads;
+    VEC(struct field) fields;
+    VEC(struct shape) shapes;
+    uint32_t raw_size;
+};
+
+/** Where the arguments and the result of a function with a prototype really are. */
+struct placement {
+    struct location *parameters;
+    struct location result; /* by the convention */
+    bool keeps_convention;  /* for its arguments */
+    bool result_needs_proof;
+    struct abi_call rest; /* for variadic arguments */
+};
+
+struct builder {
+    const struct plan_request *request;
+    struct plan *plan;
+    struct arena scratch;
+    struct draft entry, exit;
+    struct draft *draft; /* the one that items go to now */
+    VEC(struct link) links;
+    uint32_t string_size;
+
+    bool has_prototype;
+    struct prototype prototype;
+    struct placement placement;
+};
+
+/** Bytes that a read will get, or the reason why none can. */
+struct fetched {
+    struct slice slice;
+    enum value_status status;
+};
+
+/** A value, or a part of one, that has not been read yet. */
+struct operand {
+    const struct ctype *type; /* NULL for a word of which nothing is known */
+    bool is_float;            /* such a word, from where floats are kept */
+    enum {
+        OPERAND_LOCATED, /* `offset` bytes into `location` */
+        OPERAND_MEMORY,  /* at `offset` from the address in `base` */
+        OPERAND_READ,    /* `offset` bytes into `base` */
+    } kind;
+    int64_t offset;
+    struct location location;
+    bool is_from_entry; /* the location holds at the entry, whichever phase reads it */
+    struct fetched base;
+    uint8_t bit_offset;
+    uint32_t bit_size;
+};
+
+/* reads.c. Each adds to the current draft, or finds the same read there. */
+
+struct fetched read_add(struct builder *builder, struct read read);
+struct fetched read_constant(struct builder *builder, uint64_t number);
+struct fetched read_compute(struct builder *builder, struct fetched a, enum operation operation,
+                            struct fetched b);
+struct fetched read_link(struct builder *builder, struct link link);
+
+/** `how` has the kind, offset and size of a read of memory. */
+struct fetched read_memory(struct builder *builder, struct fetched address, struct read how);
+
+static inline struct operand operand_at(struct fetched address, const struct ctype *type)
+{
+    return (struct operand){.type = type, .kind = OPERAND_MEMORY, .base = address};
+}
+
+struct operand operand_located(struct builder *builder, struct location location,
+                               const struct ctype *type, bool is_from_entry);
+struct operand operand_part(struct operand whole, int64_t offset, const struct ctype *type);
+struct fetched operand_fetch(struct builder *builder, const struct operand *operand, uint64_t size);
+
+/** An integer or a pointer, of at most a word. */
+struct fetched operand_number(struct builder *builder, const struct operand *operand);
+
+/* placement.c */
+
+struct placement placement_of(const struct function *function, const struct prototype *prototype,
+                              struct arena *arena);
+
+/** Whether the function's code shows that its result is where the convention has it. */
+bool result_is_kept(const struct function *function, struct location result, struct arena *arena);
+
+/** The result's location, which is missing if the compiler may have dropped it. */
+struct location placement_result(const struct function *function, const struct placement *placement,
+                                 struct arena *arena);
+
+/** Empty if its extent is not known. */
+struct bytes function_code(const struct function *function);
+
+uint64_t location_registers(struct location location);
+
+/* roots.c */
+
+/** An argument, the result, errno or a name. `item` can give an untyped one a size and a class. */
+MUST_USE struct error *root_evaluate(struct builder *builder, const struct term *term,
+                                     const struct item *item, struct operand *out);
+struct operand root_parameter(struct builder *builder, size_t index, bool by_name);
+
+/** The name that the parameter's field has, which no other parameter's has. */
+const char *parameter_key(struct builder *builder, size_t index);
+
+/* terms.c */
+
+MUST_USE struct error *term_evaluate(struct builder *builder, const struct term *term,
+                                     const struct item *item, struct operand *out);
+struct operand operand_member(struct builder *builder, struct operand whole,
+                              const struct member *member);
+struct operand operand_follow(struct builder *builder, const struct operand *pointer);
+
+/** What a reference refers to; anything else as it is. */
+struct operand operand_settle(struct builder *builder, struct operand operand);
+
+/** The members that can be named, those of bases and anonymous members too. */
+void ctype_member_names(const struct ctype *type, struct name_list *out);
+
+/** "a, b and c", cut short if there are many. Frees the names. The caller frees the result. */
+char *name_list_join(struct name_list *names);
+
+/* shapes.c and formats.c */
+
+struct shaped {
+    const struct type *type;
+    struct shape shape;
+};
+
+/** The value as its type has it. An automatic argument shows a large referent by address. */
+struct shaped shape_declared(struct builder *builder, struct operand operand, bool is_automatic);
+
+struct shaped shape_unavailable(struct builder *builder, enum value_status why);
+struct shaped shape_number(struct builder *builder, const struct operand *operand,
+                           struct type type);
+struct shaped shape_string(struct builder *builder, struct fetched address, int64_t offset);
+struct shaped shape_characters(struct builder *builder, const struct operand *array);
+
+/** At most `most` bytes at `address`. `kind` is TYPE_STRING or TYPE_BYTES. */
+struct shaped shape_counted(struct builder *builder, enum type_kind kind, struct operand at,
+                            struct fetched count, uint32_t most);
+
+MUST_USE struct error *shape_item(struct builder *builder, const struct item *item,
+                                  struct shaped *out);

@@ -1,0 +1,255 @@
+/*
+ * Where a function's arguments are at its first instruction. Neither source is enough alone. DWARF
+ * often names a slot that the prologue has yet to fill, and the calling convention does not bind a
+ * compiler that sees every caller:
+ *
+ *   gcc    changes only clones, which it renames, but says nothing of attributes such as ms_abi.
+ *   LLVM   changes any local function, with no sign of it, and even to an exported one passes
+ *          nothing for a parameter that it never uses.
+ *
+ * So the convention is used where it is certain or borne out, and otherwise what DWARF tracks.
+ */
+#include "capture/builder.h"
+
+enum {
+    CLANG_WITH_STANDARD_ABI = 18
+};
+
+struct bytes function_code(const struct function *function)
+{
+    struct span extent;
+    if (!image_code_extent(function->image, function->address, &extent))
+        return (struct bytes){0};
+    struct cursor code = cursor_over(image_bytes_at(function->image, function->address));
+    return cursor_bytes(&code, extent.end - function->address);
+}
+
+static uint64_t piece_registers(const struct piece *piece)
+{
+    bool has_one = piece->kind == PIECE_REGISTER || piece->kind == PIECE_RELATIVE;
+    return has_one && piece->reg < 64 ? UINT64_C(1) << piece->reg : 0;
+}
+
+uint64_t location_registers(struct location location)
+{
+    uint64_t registers = 0;
+    for (size_t i = 0; i < location.count; i++)
+        registers |= piece_registers(&location.pieces[i]);
+    return registers;
+}
+
+static bool formula_holds_at_entry(const struct formula *formula)
+{
+    if (!formula)
+        return true;
+    if (formula->kind == FORMULA_REGISTER)
+        return abi_carries_arguments(formula->number);
+    return formula_holds_at_entry(formula->a) && formula_holds_at_entry(formula->b);
+}
+
+static bool holds_at_entry(const struct prototype *prototype, const struct parameter *parameter,
+                           const struct piece *piece)
+{
+    bool is_tracked = parameter->tracking != TRACKING_FIXED || prototype->is_optimised;
+    switch (piece->kind) {
+    case PIECE_REGISTER:
+    case PIECE_RELATIVE:
+        return is_tracked && abi_carries_arguments(piece->reg);
+    case PIECE_FRAME:
+    case PIECE_FRAME_POINTER:
+        return piece->offset >= 0;
+    case PIECE_MEMORY:
+    case PIECE_VALUE:
+        /* LLVM's formula can be the value after statements that needed no code. */
+        return is_tracked && formula_holds_at_entry(piece->formula) &&
+               (!prototype->llvm_version || !piece->formula->a);
+    case PIECE_BYTES:
+        break;
+    }
+    return true;
+}
+
+/** The part of what DWARF says that can be true before the prologue has run. */
+static struct location tracked_location(const struct prototype *prototype,
+                                        const struct parameter *parameter, bool with_stack,
+                                        struct arena *arena)
+{
+    struct location stated = parameter->location;
+    struct piece *pieces = ARENA_NEW(arena, struct piece, stated.count);
+    struct location kept = {pieces, 0, stated.missing};
+    for (size_t i = 0; i < stated.count; i++) {
+        const struct piece *piece = &stated.pieces[i];
+        if (holds_at_entry(prototype, parameter, piece) &&
+            (with_stack || (piece->kind != PIECE_FRAME && piece->kind != PIECE_FRAME_POINTER)))
+            pieces[kept.count++] = *piece;
+        else
+            kept.missing = VALUE_UNKNOWN_PLACE;
+    }
+    return kept;
+}
+
+static bool overlap(const struct piece *a, const struct piece *b)
+{
+    return a->at < b->at + b->size && b->at < a->at + a->size;
+}
+
+static bool agree(const struct piece *tracked, const struct piece *usual)
+{
+    if (tracked->kind != usual->kind)
+        return false;
+    if (tracked->kind == PIECE_REGISTER)
+        return tracked->reg == usual->reg;
+    return tracked->reg == usual->reg &&
+           tracked->offset - (int64_t)tracked->at == usual->offset - (int64_t)usual->at;
+}
+
+enum verdict {
+    VERDICT_SILENT,
+    VERDICT_AGREES,
+    VERDICT_DIFFERS,
+};
+
+static enum verdict compare(struct location tracked, const struct piece *usual)
+{
+    enum verdict verdict = VERDICT_SILENT;
+    for (size_t i = 0; i < tracked.count; i++) {
+        const struct piece *piece = &tracked.pieces[i];
+        if (!overlap(piece, usual) || piece->kind >= PIECE_MEMORY)
+            continue;
+        if (!agree(piece, usual))
+            return VERDICT_DIFFERS;
+        verdict = VERDICT_AGREES;
+    }
+    return verdict;
+}
+
+/** The two accounts of one parameter. */
+struct accounts {
+    struct location usual, tracked;
+};
+
+static bool any_differs(const struct accounts *accounts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j < accounts[i].usual.count; j++)
+            if (compare(accounts[i].tracked, &accounts[i].usual.pieces[j]) == VERDICT_DIFFERS)
+                return true;
+    return false;
+}
+
+/** The pieces of the convention that DWARF confirms, or that the code is seen to use. */
+static struct location borne_out(const struct accounts *accounts, uint64_t used,
+                                 bool stack_is_certain, struct arena *arena)
+{
+    struct piece *pieces = ARENA_NEW(arena, struct piece, accounts->usual.count);
+    struct location kept = {pieces, 0, VALUE_OPTIMISED_OUT};
+    for (size_t i = 0; i < accounts->usual.count; i++) {
+        const struct piece *piece = &accounts->usual.pieces[i];
+        if (compare(accounts->tracked, piece) == VERDICT_AGREES || piece_registers(piece) & used ||
+            (stack_is_certain && piece->kind == PIECE_FRAME))
+            pieces[kept.count++] = *piece;
+    }
+    return kept;
+}
+
+static bool is_located(const struct parameter *parameter)
+{
+    return parameter->tracking == TRACKING_FIXED || parameter->tracking == TRACKING_LISTED;
+}
+
+static bool place_for_llvm(const struct function *function, const struct prototype *prototype,
+                           const struct accounts *accounts, struct location *out,
+                           struct arena *arena)
+{
+    uint64_t used = abi_follow_registers(function_code(function), 0).read;
+    bool is_exported = !function->is_local && !function->is_clone;
+    bool is_intact = !any_differs(accounts, prototype->count);
+    for (size_t i = 0; i < prototype->count; i++) {
+        const struct parameter *parameter = &prototype->parameters[i];
+        bool is_copied = parameter->type->kind == CTYPE_STRUCT && parameter->type->size > 16;
+        out[i] = borne_out(&accounts[i], used, is_exported && (is_copied || is_located(parameter)),
+                           arena);
+        if (!accounts[i].usual.count)
+            out[i] = accounts[i].tracked;
+        else if (out[i].count < accounts[i].usual.count || !is_located(parameter))
+            is_intact = false;
+    }
+    /* Rust's own calling convention and C's can be told apart only by their effects. */
+    if (prototype->language == LANGUAGE_RUST && any_differs(accounts, prototype->count))
+        return false;
+    return is_exported || is_intact;
+}
+
+static enum abi_dialect dialect_of(const struct prototype *prototype)
+{
+    if (prototype->language == LANGUAGE_RUST)
+        return ABI_RUST;
+    bool is_old = prototype->llvm_version && prototype->llvm_version < CLANG_WITH_STANDARD_ABI;
+    return is_old ? ABI_OLD_CLANG : ABI_STANDARD;
+}
+
+static void place_by_evidence(const struct function *function, const struct prototype *prototype,
+                              struct placement *placement, struct arena *arena)
+{
+    struct location *out = placement->parameters;
+    struct accounts *accounts = ARENA_NEW(arena, struct accounts, prototype->count);
+    for (size_t i = 0; i < prototype->count; i++)
+        accounts[i] = (struct accounts){
+            out[i], tracked_location(prototype, &prototype->parameters[i], true, arena)};
+
+    bool is_foreign = prototype->has_own_convention || prototype->language == LANGUAGE_OTHER;
+    bool was_free = function->is_clone;
+    if (prototype->llvm_version && prototype->is_optimised && !function->is_weak && !is_foreign) {
+        placement->keeps_convention = place_for_llvm(function, prototype, accounts, out, arena);
+        was_free |= function->is_local;
+    } else {
+        is_foreign |=
+            !was_free && !prototype->llvm_version && any_differs(accounts, prototype->count);
+        placement->keeps_convention = !is_foreign && !was_free;
+    }
+    placement->result_needs_proof = was_free;
+    for (size_t i = 0; i < prototype->count; i++) {
+        const struct parameter *parameter = &prototype->parameters[i];
+        /* Another convention may give a register's argument a home in the caller's frame. */
+        if (!placement->keeps_convention || !accounts[i].usual.count)
+            out[i] = tracked_location(prototype, parameter, !is_foreign, arena);
+    }
+    const struct piece *result = placement->result.pieces;
+    bool is_word = placement->result.count == 1 && result->kind == PIECE_REGISTER &&
+                   prototype->result->kind != CTYPE_STRUCT && result->size <= ABI_WORD;
+    if (is_foreign && !is_word)
+        placement->result = location_missing(VALUE_UNKNOWN_PLACE);
+}
+
+struct placement placement_of(const struct function *function, const struct prototype *prototype,
+                              struct arena *arena)
+{
+    struct placement placement = {.parameters = ARENA_NEW(arena, struct location, prototype->count),
+                                  .keeps_convention = true};
+    placement.result = abi_begin(&placement.rest, dialect_of(prototype), prototype->result, arena);
+    bool is_go = prototype->language == LANGUAGE_GO,
+         is_inlined = function->kind == FUNCTION_INLINED;
+    for (size_t i = 0; i < prototype->count; i++)
+        placement.parameters[i] = is_go ? location_missing(VALUE_GO_CONVENTION)
+                                  : is_inlined
+                                      ? prototype->parameters[i].location
+                                      : abi_next(&placement.rest, prototype->parameters[i].type);
+    if (is_go)
+        placement.result = location_missing(VALUE_GO_CONVENTION);
+    if (is_go || is_inlined)
+        placement.keeps_convention = false;
+    else if (prototype->has_locations)
+        place_by_evidence(function, prototype, &placement, arena);
+    return placement;
+}
+
+struct location placement_result(const struct function *function, const struct placement *placement,
+                                 struct arena *arena)
+{
+    struct location result = placement->result;
+    if (!placement->result_needs_proof || !result.count)
+        return result;
+    if (result.pieces->kind == PIECE_REGISTER && result_is_kept(function, result, arena))
+        return result;
+    return location_missing(VALUE_UNUSED_RESULT);
+}

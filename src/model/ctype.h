@@ -1,0 +1,69 @@
+/*
+ * A type as the target's source declares it, with its layout. Typedefs and qualifiers are gone.
+ * Plans are compiled from these; what a trace keeps is the simpler `struct type`.
+ */
+#pragma once
+
+#include "model/type.h"
+
+enum ctype_kind {
+    CTYPE_VOID,
+    CTYPE_OPAQUE, /* only declared, or of a kind that is not decoded */
+    CTYPE_INTEGER,
+    CTYPE_BOOL,
+    CTYPE_ENUM,
+    CTYPE_FLOAT,
+    CTYPE_COMPLEX, /* two of `target` */
+    CTYPE_POINTER,
+    CTYPE_ARRAY,
+    CTYPE_STRUCT,
+};
+
+enum pointee {
+    POINTEE_DATA,
+    POINTEE_TEXT,
+    POINTEE_CODE,
+};
+
+/** Library types that are shown for what they mean. */
+enum idiom {
+    IDIOM_NONE,
+    IDIOM_TEXT,       /* a pointer to characters, and their number */
+    IDIOM_SLICE,      /* a pointer to elements, and their number */
+    IDIOM_SHORT_TEXT, /* libc++'s string, which has a second layout for short text */
+};
+
+struct member {
+    const char *name; /* NULL for an anonymous struct or union */
+    const struct ctype *type;
+    uint64_t bit_offset;
+    uint32_t bit_size;   /* 0 unless it is a bit field */
+    int32_t offset_slot; /* a virtual base: where in the vtable its offset is; else 0 */
+    bool is_base;
+    bool is_artificial; /* the pointer to the vtable */
+};
+
+struct ctype {
+    enum ctype_kind kind;
+    const char *name; /* for messages */
+    uint64_t size, alignment;
+
+    bool is_signed, is_character, is_octal, is_flags;
+    bool is_extended; /* a float in the x87 format */
+    bool is_reference;
+    bool is_vector; /* an array that the processor has registers for */
+    bool is_union;
+    bool is_fat_pointer; /* Rust's: an address and a length or a vtable */
+    bool is_immovable;   /* a C++ class that cannot be copied bit by bit */
+
+    enum pointee pointee;
+    const struct ctype *target; /* the element; for a pointer or a slice, see ctype_target */
+    uint64_t count;             /* of elements, members or enumerators */
+    const struct member *members;
+    const struct enumerator *enumerators;
+
+    enum idiom idiom;
+    uint32_t data_offset, length_offset;
+
+    struct ctype_origin *origin; /* private to debuginfo */
+};
