@@ -19,7 +19,7 @@ static int trace_main(enum command_source source, char *const options[])
     else if (command->version)
         puts(PACKAGE_STRING);
     else
-        return status_of_error(error_new("the engine is not built yet"));
+        return source == SOURCE_RUN ? run_command(command) : attach_command(command);
     return fflush(stdout) ? status_of_error(error_errno("cannot write to standard output")) : 0;
 }
 

@@ -124,10 +124,12 @@ static void search_name(const struct search *search)
         if (is_likely && (found.len || !search->pattern->wildcard))
             functions_inlined(image, name, &found);
     }
-    if (looks_at_imports(search) && !search->choice->is_default)
+    /* A call reaches a `.part` from its function or from an inlined head, and is seen there. */
+    bool has_inlined = found.len && vec_last(&found)->kind == FUNCTION_INLINED;
+    if (looks_at_imports(search))
         functions_imported(image, name, &found);
     vec_foreach(function, &found)
-        if (!is_loaders_own(search, *function))
+        if (!is_loaders_own(search, *function) && !(has_inlined && (*function)->is_part))
             match_add(search, *function, true);
     vec_free(&found);
 }
