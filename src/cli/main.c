@@ -33,8 +33,8 @@ static const struct {
     const char *name;
     int (*main)(int argc, char **argv);
 } commands[] = {
-    {"run", run_main},     {"replay", replay_main}, {"report", report_main},
-    {"graph", graph_main}, {"info", info_main},     {"export", export_main},
+    {"run", run_main},     {"list", list_main}, {"replay", replay_main}, {"report", report_main},
+    {"graph", graph_main}, {"info", info_main}, {"export", export_main},
 };
 
 static struct error *unknown_command(const char *word)
@@ -62,4 +62,10 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "help") == 0)
         return trace_main(SOURCE_ATTACH, (char *[]){"--help", NULL});
     return status_of_error(unknown_command(argv[1]));
+}
+
+int list_main(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    return status_of_error(error_new("list is not built yet"));
 }
