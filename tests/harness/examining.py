@@ -15,7 +15,8 @@ from .traces import Call, calls
 
 ANY = -2**63
 ENGINES = os.environ.get("PTRACER_TEST_ENGINES", "trap").split()
-TRACED = ("-A", "traced_.*@arg1", "-R", "traced_.*@retval")
+NAMES = "(^|[.:])traced_[a-z0-9_]+$"
+TRACED = ("-A", f"{NAMES}@arg1", "-R", f"{NAMES}@retval")
 
 Row = tuple[Any, ...]  # thread, function, argument, how it ended, result, depth
 

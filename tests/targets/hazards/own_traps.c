@@ -82,7 +82,7 @@ static void call_from_trap(int number, siginfo_t *info, void *context)
 }
 
 /* SIGTRAP is blocked in its own handler, where a breakpoint makes the kernel reset the action. */
-SCENARIO(handler_makes_traced_calls)
+SCENARIO(handler_makes_calls)
 {
     handle_signal(SIGTRAP, call_from_trap, 0);
     while (next_round())

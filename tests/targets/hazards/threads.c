@@ -99,7 +99,7 @@ static void *share_call_site(void *index)
     return NULL;
 }
 
-SCENARIO(return_site_shared_with_untraced_callee)
+SCENARIO(return_site_shared_with_another_callee)
 {
     while (next_round())
         run_threads(4, share_call_site);
