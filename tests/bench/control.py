@@ -1,0 +1,56 @@
+"""Commands to a running tracer, and what a paused one costs."""
+
+import os
+import time
+
+from harness import attach, ptracer
+from harness.lanes import Busy
+from harness.measure import ROUNDS, alternate, have, show, show_ratio
+from harness.places import PTRACER
+from harness.redis import Redis
+
+COMMANDS = 20  # in each round
+
+
+def milliseconds_for(*args):
+    """A whole client, from before its exec until it has been reaped."""
+    argv = [str(word) for word in (PTRACER, *args)]
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    began = time.perf_counter()
+    status = os.waitpid(os.posix_spawn(PTRACER, argv, os.environ, file_actions=quiet), 0)[1]
+    assert status == 0, argv
+    return (time.perf_counter() - began) * 1000
+
+
+def commands():
+    with Busy(lanes=2) as target, attach(target, "-A", "traced_step@arg1", "--keep", 2):
+        changes = iter([["-R", "traced_step"], ["-R", "traced_step@clear"]] * ROUNDS * COMMANDS)
+        samples = alternate({
+            "change": lambda: milliseconds_for("-p", target.pid, *next(changes)),
+            "rotation": lambda: milliseconds_for("-p", target.pid, "--session=rotate"),
+            "nothing": lambda: milliseconds_for("--version"),
+        }, ROUNDS * COMMANDS)
+    show("a live change of spec, on a busy target", samples["change"], "ms", at_most=10)
+    show("a rotation, on a busy target", samples["rotation"], "ms", at_most=10)
+    show("of each, starting the client", samples["nothing"], "ms")
+
+
+def paused_redis():
+    with Redis() as redis:
+        def untraced():
+            return redis.requests_a_second(50_000)
+
+        def paused():
+            with attach(redis.pid, "-P", ".", "-A", "processCommand@arg1/p", "--keep", 1):
+                ptracer("-p", redis.pid, "--trace=off")
+                return untraced()
+
+        samples = alternate({"paused": paused, "untraced": untraced}, ROUNDS * 4)
+    show("redis-benchmark, untraced", samples["untraced"], "requests/s")
+    show_ratio(samples, "paused", "untraced", at_least=0.99)
+
+
+def measure():
+    commands()
+    if have("redis-server"):
+        paused_redis()

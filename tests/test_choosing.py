@@ -1,0 +1,144 @@
+"""Which functions the patterns choose."""
+
+import re
+import shutil
+
+import pytest
+
+from harness import attach, build, build_text, calls, info, ptracer, run
+from harness.orders import Orders, outline, plugin, program, trace_orders
+
+
+def chosen():
+    return {call.fn for call in calls()}
+
+
+def places():
+    return {(call.fn, call.enter["module"]) for call in calls()}
+
+
+@pytest.mark.parametrize("options, expected", [
+    ("-P scan;save", "scan save"),
+    ("-P ^(sc|sa)", "scan save"),
+    ("-P ars.", "parse"),
+    ("--match=glob -P s?[av]*", "scan save"),
+    ("-P s?[av]* --match=glob", "scan save"),
+    ("-P ^s -U scan", "save"),
+    ("-U scan -P ^s", "scan save"),
+    ("-P ^s -U ^s -P save", "save"),
+    ("-P scan@ord", "scan"),
+    ("-P getppid", "getppid"),
+    ("-P ^getpp.d$@libc", "getppid"),
+    ("-P ^(getppid|save)$@*", "getppid save"),
+    ("-P ^(getppid|save)$", "save"),
+    ("-P ^getpp@plt", "getppid"),
+    ("-A scan -R save -T parse@backtrace", "scan save parse"),
+    ("-A scan@arg1 -U scan -P save", "save"),
+    ("-P scan;handle -Z 30", "handle"),
+    ("-P scan;getppid -L orders.c", "scan"),
+    ("-P scan;getppid -L orders.c@hide", "getppid"),
+])
+def test_patterns(options, expected):
+    assert trace_orders(*options.split()).err == ""
+    assert chosen() == set(expected.split())
+
+
+def test_what_selects_nothing_works_on_the_default():
+    trace_orders("-U", "scan", "-U", "^(read|write)$", "-H", "getppid")
+    assert {"main", "handle", "strtol"} <= chosen()
+    assert not {"scan", "read", "write", "getppid"} & chosen()
+
+
+def test_a_library_call_and_its_function_are_one_call_with_the_functions_spec():
+    trace_orders("-P", ".@plt", "-R", "getppid@retval/i32")
+    assert [call.ret > 0 for call in calls(fn="getppid")] == [True]
+
+
+def test_a_name_is_looked_up_in_every_module_and_in_later_ones():
+    trace_orders("-P", "scan", requests=f"1;load {plugin()};plugin")
+    assert places() == {("scan", "orders"), ("scan", "libdiscount.so")}
+    trace_orders("-P", "scan@libdisc", requests=f"1;load {plugin()};plugin")
+    assert places() == {("scan", "libdiscount.so")}
+
+
+def test_a_name_waits_for_a_later_exec():
+    ptracer("run", "-q", "-P", "^pars", "sh", "-c", f"exec {program()}", input="1\n")
+    assert ("parse", "orders") in places()
+
+
+@pytest.mark.parametrize("options, expected", [
+    ("-P __rebate", ("__rebate", {})),
+    ("-P discount -A __rebate@arg1", ("__rebate", {"arg1": 100})),
+    ("-P ^(__r|d).*[et]$@libdisc -U ^__@libdisc -U .*clones@libdisc", ("discount", {})),
+])
+def test_aliases_are_one_function_under_the_name_asked_for(options, expected):
+    trace_orders(*options.split(), requests=f"load {plugin()};plugin")
+    assert [(call.fn, call.args) for call in calls()] == [expected]
+
+
+def test_the_loaders_own_copies_need_its_name():
+    trace_orders("-P", "strlen", requests=f"load {plugin()}")
+    assert {module for _, module in places()} == {"libc.so.6"}
+
+
+def test_a_stripped_program_by_address():
+    address = int(re.search(r"(\w+) T parse\n", run("nm", program()).out)[1], 16)
+    run("strip", "-o", "bare", program())
+    ptracer("run", "-q", "-A", f"{address:#x}@bare@arg1", "./bare", input="2\n")
+    assert [(call.fn, call.args["arg1"]) for call in calls()] == [(hex(address), n) for n in (0, 1)]
+    refused = ptracer("run", "-P", hex(address + 1), program(), status=2)
+    assert "parse" in refused.err and refused.out == ""
+
+
+@pytest.mark.parametrize("options, expected", [
+    (["-P", "geometry::Square::area"], "geometry::Square::area"),
+    (["-P", "geometry::scale"], "geometry::scale geometry::scale"),
+    (["-P", "::half$"], "geometry::half"),
+    (["-P", "geometry::scale(int)", "--demangle=full"], "geometry::scale(int)"),
+    (["-P", "_ZN8geometry5scaleEd", "--demangle=no"], "_ZN8geometry5scaleEd"),
+])
+def test_cxx_names(options, expected):
+    ptracer("run", "-q", *options, build("sessions/shapes.cc"))
+    assert outline() == expected
+
+
+@pytest.mark.skipif(not shutil.which("rustc"), reason="rustc is not installed")
+def test_rust_names():
+    source = "mod shop { pub fn total(n: i64) -> i64 { n + 1 } } fn main() { shop::total(41); }"
+    ptracer("run", "-q", "-A", "till::shop::total", build_text("till.rs", source))
+    assert [(call.fn, call.args) for call in calls()] == [("till::shop::total", {"n": 41})]
+
+
+def test_run_says_at_the_end_what_never_matched():
+    said = trace_orders("-P", "scan", "-P", "hendle", "--match=simple", "-U", "^s",
+                        "-P", "f@libnone")
+    lines = said.err.splitlines()
+    assert len(lines) == 3 and all("never matched" in line for line in lines)
+    assert "did you mean 'handle'" in lines[0] and "libnone" in lines[2]
+    assert chosen() == {"scan"}
+
+
+@pytest.mark.parametrize("options", [["-P", "discount", "--pending"], ["-P", "discount@libdisc"]])
+def test_an_attached_tracer_waits_if_it_is_told_to(options):
+    with Orders() as target, attach(target, *options):
+        assert target.status()["pending"] == [options[1]]
+        target.ask(f"load {plugin()}")
+        target.ask("plugin")
+        assert target.status()["pending"] == []
+    assert outline() == "discount"
+    assert [(probe["fn"], probe["module"]) for probe in info()["probes"]] == \
+        [("discount", "libdiscount.so")]
+
+
+def test_a_filter_on_a_library_that_is_not_loaded_yet_keeps_nothing_until_then():
+    trace_orders("-P", "scan", "-F", "discount", requests=f"2;load {plugin()};plugin;1")
+    assert places() == {("scan", "libdiscount.so")}
+
+
+def test_a_function_that_cannot_be_armed_is_reported():
+    source = r"""
+    __asm__(".text; .globl odd; .type odd, @function; odd: .byte 0x06; ret; .size odd, 2");
+    int main(void) {}"""
+    said = ptracer("run", "-q", "-P", "odd;main", build_text("odd.c", source)).err
+    assert re.fullmatch(r"ptracer: cannot trace odd in odd: .+\n", said)
+    assert chosen() == {"main"} and "odd" in str(info()["missed"])
