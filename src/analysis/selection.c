@@ -114,18 +114,6 @@ struct error *selection_bind(struct selection *selection, const struct command *
     return NULL;
 }
 
-static bool location_allows(const struct command *command, const char *file)
-{
-    bool has_wanted = false;
-    for (size_t i = command->locations.len; i-- > 0;) {
-        const struct location *location = &command->locations.items[i];
-        if (file && location_matches(location->file, file))
-            return !location->hides;
-        has_wanted |= !location->hides;
-    }
-    return !has_wanted;
-}
-
 static struct policy *policy_new(const struct selection *selection,
                                  const struct definition *definition)
 {
@@ -142,8 +130,10 @@ static struct policy *policy_new(const struct selection *selection,
         AUTO(error) struct error *err = policy_add(policy, rule, definition);
         is_judged &= !err || rule->actions;
     }
-    policy->hidden = !is_named || !is_judged || !location_allows(command, definition->file) ||
-                     (definition->size && definition->size < command->least_size.value);
+    policy->hidden =
+        !is_named || !is_judged ||
+        !sources_allow(command->locations.items, command->locations.len, definition->file) ||
+        (definition->size && definition->size < command->least_size.value);
     return policy;
 }
 

@@ -63,9 +63,3 @@ int main(int argc, char **argv)
         return trace_main(SOURCE_ATTACH, (char *[]){"--help", NULL});
     return status_of_error(unknown_command(argv[1]));
 }
-
-int list_main(int argc, char **argv)
-{
-    (void)argc, (void)argv;
-    return status_of_error(error_new("list is not built yet"));
-}

@@ -3,7 +3,10 @@ libptracer_a_SOURCES += \
 	src/cli/attach.h \
 	src/cli/console.c \
 	src/cli/console.h \
+	src/cli/list.c \
 	src/cli/list.h \
+	src/cli/listing.c \
+	src/cli/listing.h \
 	src/cli/live.c \
 	src/cli/live.h \
 	src/cli/read.c \

@@ -122,7 +122,7 @@ static struct error *add_locations(const struct setting *setting)
             *suffix = '\0';
         if (!*file)
             return error_usage("expected a source file or directory, and perhaps @hide");
-        vec_push(&setting->command->locations, (struct location){xstrdup(file), hides});
+        vec_push(&setting->command->locations, (struct source_filter){xstrdup(file), hides});
     }
     return NULL;
 }

@@ -8,7 +8,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 
@@ -114,22 +113,6 @@ void image_fetch_debug(struct image *image)
         fetch_supplement(image, image_dwarf_elf(image));
 }
 
-/** The first file of that name in a list of directories that is an image, or NULL. */
-static struct image *open_among(const char *directories, const char *name,
-                                const struct image_options *options)
-{
-    struct image *image = NULL;
-    for (const char *at = strchr(name, '/') ? "" : directories; at && !image;) {
-        size_t len = strcspn(at, ":");
-        AUTO_FREE char *path = xasprintf("%.*s%s%s", (int)len, at, len ? "/" : "", name);
-        AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (fd >= 0)
-            error_free(image_open(fd, path, "", options, &image));
-        at = at[len] ? at + len + 1 : NULL;
-    }
-    return image;
-}
-
 /** Where the loader is likely to look. A wrong guess costs only a download that is not used. */
 static char *library_directories(const struct image *program)
 {
@@ -151,7 +134,7 @@ void program_fetch_debug(const char *program, const struct image_options *option
     if (!debuginfod_is_wanted())
         return;
     AUTO(image)
-    struct image *image = open_among(getenv("PATH") ?: "/bin:/usr/bin", program, options);
+    struct image *image = image_open_among(getenv("PATH") ?: "/bin:/usr/bin", program, options);
     if (!image)
         return;
     image_fetch_debug(image);
@@ -159,7 +142,7 @@ void program_fetch_debug(const char *program, const struct image_options *option
     for (uint64_t i = 0, name; (name = elf_dynamic(image->elf, DT_NEEDED, i)); i++) {
         AUTO(image)
         struct image *library =
-            open_among(directories, elf_string(image->dynamic_symbols.names, name), options);
+            image_open_among(directories, elf_string(image->dynamic_symbols.names, name), options);
         if (library)
             image_fetch_debug(library);
     }

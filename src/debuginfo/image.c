@@ -1,5 +1,7 @@
 #include "debuginfo/private.h"
 
+#include <fcntl.h>
+
 static int compare_segments(const void *left, const void *right)
 {
     const struct segment *a = left, *b = right;
@@ -28,6 +30,22 @@ struct error *image_open(int fd, const char *path, const char *root,
     vec_sort(&image->segments, compare_segments);
     *out = image;
     return NULL;
+}
+
+struct image *image_open_among(const char *directories, const char *name,
+                               const struct image_options *options)
+{
+    struct image *image = NULL;
+    for (const char *at = strchr(name, '/') ? "" : directories; at && !image;) {
+        size_t len = strcspn(at, ":");
+        AUTO_FREE char *path = xasprintf("%.*s%s%s", (int)len, at, len ? "/" : "", name);
+        AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        AUTO_FREE char *real = fd >= 0 ? realpath(path, NULL) : NULL;
+        if (real)
+            error_free(image_open(fd, real, "", options, &image));
+        at = at[len] ? at + len + 1 : NULL;
+    }
+    return image;
 }
 
 void image_free(struct image *image)

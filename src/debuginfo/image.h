@@ -19,6 +19,11 @@ struct image_options {
  */
 MUST_USE struct error *image_open(int fd, const char *path, const char *root,
                                   const struct image_options *options, struct image **out);
+
+/** The first image of that name in a list like PATH, or at `name` if it has a slash; or NULL. */
+struct image *image_open_among(const char *directories, const char *name,
+                               const struct image_options *options);
+
 void image_free(struct image *image);
 DEFINE_AUTO(image)
 

@@ -57,7 +57,7 @@ struct signal_trigger {
 };
 
 /** -L FILE[@hide]; location_matches in spec/pattern.h applies it. */
-struct location {
+struct source_filter {
     char *file;
     bool hides;
 };
@@ -75,7 +75,7 @@ struct command {
     struct optional depth;          /* -D; 0 lifts the limit */
     struct optional least_duration; /* -t */
     struct optional least_size;     /* -Z */
-    VEC(struct location) locations;
+    VEC(struct source_filter) locations;
     enum demangle_choice demangle;
     struct optional string_size;
     struct words debug_dirs, type_files;

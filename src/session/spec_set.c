@@ -48,9 +48,9 @@ void spec_set_free(struct spec_set *spec)
     vec_free(&spec->history);
 }
 
-static void location_add(struct spec_set *spec, const struct location *location)
+static void location_add(struct spec_set *spec, const struct source_filter *location)
 {
-    vec_push(&spec->locations, (struct location){xstrdup(location->file), location->hides});
+    vec_push(&spec->locations, (struct source_filter){xstrdup(location->file), location->hides});
 }
 
 void spec_set_copy(struct spec_set *spec, const struct spec_set *from)
@@ -193,25 +193,13 @@ static void pick_apply(const struct spec_set *spec, const struct rule *rule,
         vec_push(&pick->rules, rule);
 }
 
-static bool location_allows(const struct spec_set *spec, const struct function *function)
-{
-    const char *file = function_position(function).file;
-    bool has_wanted = false;
-    for (size_t i = spec->locations.len; i-- > 0;) {
-        const struct location *location = &spec->locations.items[i];
-        if (file && location_matches(location->file, file))
-            return !location->hides;
-        has_wanted |= !location->hides;
-    }
-    return !has_wanted;
-}
-
 /* -Z and -L. */
 static bool is_allowed(const struct spec_set *spec, const struct function *function)
 {
     if (function->size && function->size < spec->scalars.least_size)
         return false;
-    return !spec->locations.len || location_allows(spec, function);
+    return !spec->locations.len || sources_allow(spec->locations.items, spec->locations.len,
+                                                 function_position(function).file);
 }
 
 static bool pick_needs_probe(const struct pick *pick)

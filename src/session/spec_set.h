@@ -20,7 +20,7 @@ struct spec_style {
 /** Zeroed is empty. The lists only grow, so a change is undone by cutting them back. */
 struct spec_set {
     VEC(struct choice *) choices;
-    VEC(struct location) locations;
+    VEC(struct source_filter) locations;
     VEC(struct image *) type_files;
     struct words history; /* each change, as typed */
 

@@ -257,3 +257,14 @@ bool location_matches(const char *file, const char *source_path)
     }
     return false;
 }
+
+bool sources_allow(const struct source_filter *filters, size_t count, const char *path)
+{
+    bool has_wanted = false;
+    while (count--) {
+        if (path && location_matches(filters[count].file, path))
+            return !filters[count].hides;
+        has_wanted |= !filters[count].hides;
+    }
+    return !has_wanted;
+}

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "model/command.h"
 #include "model/spec.h"
 
 enum {
@@ -27,3 +28,7 @@ bool pattern_fits(const struct pattern *pattern, const char *function);
 /** For -L: whether `file` is the source path, its tail after a '/', a directory in it, or a glob.
  */
 bool location_matches(const char *file, const char *source_path);
+
+/** Whether the -L options let a function through. The last that matches wins. `path` may be NULL.
+ */
+bool sources_allow(const struct source_filter *filters, size_t count, const char *path);
