@@ -54,7 +54,8 @@ def test_every_build_gives_the_same_trace(name, way):
 
 @pytest.mark.parametrize("name", [name for name in BUILDS if "static" not in name])
 def test_library_calls_of_every_build(name, way):
-    examination = Examination(way, sampler(name), "everything", spec=[*TRACED, "-P", ".@plt"])
+    examination = Examination(way, sampler(name), "everything", spec=[*TRACED, "-P", ".@plt"],
+                              rehearsals=1)
     examination.ask()
     examination.ask()
     found = examination.detach_and_finish()

@@ -18,7 +18,7 @@ from .places import PTRACER
 
 T = TypeVar("T")
 
-PATIENCE = 60.0  # seconds after which anything counts as hung
+PATIENCE = float(os.environ.get("PTRACER_TEST_PATIENCE", 60))  # seconds until anything is hung
 PR_SET_PTRACER = 0x59616D61
 NOBODY = 65534
 libc = ctypes.CDLL(None, use_errno=True)
