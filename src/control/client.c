@@ -7,6 +7,7 @@
 #include "control/message.h"
 #include "control/options.h"
 #include "control/rendezvous.h"
+#include "control/words.h"
 #include "formats/text/view.h"
 
 #include <errno.h>
@@ -198,10 +199,22 @@ static struct error *client_exchange(struct client *client, struct bytes request
     return message_get_reply(buffer_bytes(&line), reply);
 }
 
+static void request_put(const struct client *client, const struct command *command,
+                        struct buffer *out)
+{
+    SCOPED(words) struct words words = {0};
+    vec_foreach(pid, &command->pids)
+        vec_push(&words, xasprintf("--pid=%d", rendezvous_id_for(client->tracer, *pid)));
+    vec_foreach(word, &command->words)
+        if (strncmp(*word, "--pid=", strlen("--pid=")) != 0)
+            vec_push(&words, xstrdup(*word));
+    message_put_request(out, &words);
+}
+
 struct error *client_call(struct client *client, const struct command *command, struct reply *reply)
 {
     SCOPED(buffer) struct buffer request = {0};
-    message_put_request(&request, &command->words);
+    request_put(client, command, &request);
     if (request.len > COMMAND_MAX_BYTES)
         return error_usage(
             "a command for a running tracer is limited to %d bytes; send it in parts",

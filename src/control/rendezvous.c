@@ -1,9 +1,8 @@
 #include "control/rendezvous.h"
 
-#include "base/bytes.h"
 #include "base/clock.h"
+#include "tracee/procfs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -74,46 +73,45 @@ bool rendezvous_trusts(uid_t user)
     return user == 0 || user == geteuid();
 }
 
-/* The last word of a line of /proc/PID/status, or NULL. */
-static char *status_word(pid_t pid, const char *field)
-{
-    AUTO_FREE char *path = xasprintf("/proc/%d/status", pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return NULL;
-    AUTO_FREE char *line = NULL;
-    char *word = NULL;
-    for (size_t size = 0; !word && getline(&line, &size, file) > 0;)
-        if (strncmp(line, field, strlen(field)) == 0 && strchr(line, '\t'))
-            word = xstrdup(strrchr(line, '\t') + 1);
-    fclose(file);
-    return word;
-}
-
-static pid_t status_id(pid_t pid, const char *field)
-{
-    AUTO_FREE char *word = status_word(pid, field);
-    return word ? (pid_t)strtol(word, NULL, 10) : 0;
-}
-
 bool rendezvous_is_stopped(pid_t pid)
 {
-    AUTO_FREE char *state = status_word(pid, "State:");
-    return state && (*state == 'T' || *state == 't');
+    struct status status;
+    return procfs_status(pid, &status) && (status.state == 'T' || status.state == 't');
 }
 
 pid_t rendezvous_tracer(pid_t pid)
 {
     /* Nobody traces a main thread that has exited, so any thread may be the one to tell. */
-    AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
-    DIR *tasks = opendir(path);
-    if (!tasks)
-        return 0;
+    pid_list threads = {0};
+    struct status status;
     pid_t thread = 0;
-    for (struct dirent *task; !thread && (task = readdir(tasks));)
-        thread = status_id((pid_t)strtol(task->d_name, NULL, 10), "TracerPid:");
-    closedir(tasks);
-    return thread ? status_id(thread, "Tgid:") : 0;
+    procfs_threads(pid, &threads);
+    for (size_t i = 0; i < threads.len && !thread; i++)
+        thread = procfs_status(threads.items[i], &status) ? status.tracer : 0;
+    vec_free(&threads);
+    return thread && procfs_status(thread, &status) ? status.pid : 0;
+}
+
+/* Appends the process's id in our PID namespace, and then in each that is nested in it. */
+static void ids_read(pid_t pid, pid_list *out)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    char *at = procfs_read(pid, "status", &text) ? strstr(buffer_text(&text), "\nNSpid:") : NULL;
+    for (at = at ? strchr(at, '\t') : NULL; at && *at == '\t';)
+        vec_push(out, (pid_t)strtol(at, &at, 10));
+}
+
+pid_t rendezvous_id_for(pid_t tracer, pid_t pid)
+{
+    pid_list of_tracer = {0}, of_process = {0};
+    ids_read(tracer, &of_tracer);
+    if (of_tracer.len > 1)
+        ids_read(pid, &of_process);
+    if (of_process.len && of_process.len >= of_tracer.len)
+        pid = of_process.items[of_tracer.len - 1];
+    vec_free(&of_tracer);
+    vec_free(&of_process);
+    return pid;
 }
 
 struct search {
@@ -182,8 +180,7 @@ static bool is_in_other_network(pid_t pid)
 struct error *rendezvous_connect(pid_t tracer, int *out)
 {
     struct search search = {.tracer = tracer, .fd = -1};
-    pid_t own_id = status_id(tracer, "NSpid:");
-    snprintf(search.prefix, sizeof search.prefix, "ptracer/%d/", own_id ? own_id : tracer);
+    snprintf(search.prefix, sizeof search.prefix, "ptracer/%d/", rendezvous_id_for(tracer, tracer));
     AUTO_FREE char *path = xasprintf("/proc/%d/net/unix", tracer);
     search.sockets = fopen(path, "re");
 

@@ -16,6 +16,9 @@ MUST_USE struct error *rendezvous_listen(int *out);
 /** The process that traces `pid`; 0 if there is none, or no such process. */
 pid_t rendezvous_tracer(pid_t pid);
 
+/** What the process is called in the tracer's PID namespace, which may not be ours. */
+pid_t rendezvous_id_for(pid_t tracer, pid_t pid);
+
 /** Connects to a socket that `tracer` itself listens on. `*out` is -1 if it has none. */
 MUST_USE struct error *rendezvous_connect(pid_t tracer, int *out);
 

@@ -45,10 +45,10 @@ struct error *link_parse(const struct link *link, char *const options[], struct 
     TRY(command_parse(SOURCE_ATTACH, argv.items, out));
 
     /* The tracer outlives the process if that has children, and detaches whatever the base. */
+    vec_remove_value(&(*out)->pids, link->pid);
     struct words *words = &(*out)->words;
-    for (size_t i = words->len; i-- > 0;)
-        if (strcmp(words->items[i], argv.items[0]) == 0 ||
-            ((*out)->detach && strncmp(words->items[i], "--output=", strlen("--output=")) == 0)) {
+    for (size_t i = (*out)->detach ? words->len : 0; i-- > 0;)
+        if (strncmp(words->items[i], "--output=", strlen("--output=")) == 0) {
             free(words->items[i]);
             vec_remove(words, i);
         }
