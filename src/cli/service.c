@@ -53,13 +53,18 @@ static void message_route(void *context, const char *message)
     if (service->live)
         live_flush(service->live);
     bool is_watched = server_is_watched(service->server);
+    /* The prompt asks every second, and shows them without breaking the line being typed. */
+    bool is_for_prompt =
+        service->options->has_prompt && service->outcome.was_armed && !service->goodbye;
     if (service->goodbye && !service->options->has_prompt)
         buffer_add_text(&service->goodbye->reply.messages, message);
     else if (is_watched && !service->goodbye)
         server_publish(service->server, bytes_of_text(message));
-    else if (!service->console && service->backlog.len < MAX_BACKLOG)
+    else if ((!service->console || is_for_prompt) && service->backlog.len < MAX_BACKLOG)
         buffer_add_text(&service->backlog, message);
-    if (service->console && !(is_watched && service->options->has_prompt && !service->goodbye))
+    else
+        is_for_prompt = false;
+    if (service->console && !is_for_prompt)
         console_add(service->console, bytes_of_text(message));
 }
 
@@ -234,8 +239,10 @@ struct service_outcome service_run(const struct service_options *options)
         clients_dismiss(&service);
     if (service.wake_fd >= 0)
         close(service.wake_fd);
-    if (service.console)
+    if (service.console) {
+        console_add(service.console, buffer_bytes(&service.backlog));
         console_close(service.console, options->signals);
+    }
     buffer_free(&service.backlog);
     return service.outcome;
 }

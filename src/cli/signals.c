@@ -100,7 +100,7 @@ static void signal_take(struct signals *signals, const struct signalfd_siginfo *
     if (!has_program) {
         signals->was_interrupted |= IS_AMONG(number, ending);
         if (number == SIGTSTP)
-            say("not stopping, since the target would stop too; Ctrl-C detaches");
+            say("not stopping, since the target would stop too; detach first");
         return;
     }
     if (!reached_program(info) && !signals->received[number])

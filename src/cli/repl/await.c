@@ -13,7 +13,7 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
-static const int signals[] = {SIGINT, SIGWINCH, SIGCONT, SIGTSTP};
+static const int signals[] = {SIGINT, SIGWINCH, SIGCONT};
 
 static struct {
     int wake_fd;
@@ -37,7 +37,7 @@ static void on_signal(int number)
     errno = saved;
 }
 
-struct error *await_open(bool owns_tracer)
+struct error *await_open(void)
 {
     pending.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (pending.wake_fd < 0)
@@ -46,8 +46,6 @@ struct error *await_open(bool owns_tracer)
     sigemptyset(&wanted);
     for (size_t i = 0; i < COUNT(signals); i++) {
         struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-        if (signals[i] == SIGTSTP)
-            action.sa_handler = owns_tracer ? SIG_IGN : SIG_DFL;
         sigaction(signals[i], &action, &pending.actions[i]);
         sigaddset(&wanted, signals[i]);
     }
@@ -102,7 +100,7 @@ void await_show(struct buffer *lines)
 }
 
 enum awaited await_event(struct link *link, bool wants_input, uint64_t deadline,
-                                struct buffer *lines)
+                         struct buffer *lines)
 {
     for (;;) {
         if (await_take_interrupt())

@@ -17,8 +17,7 @@ enum awaited {
     AWAITED_TRACER_GONE,
 };
 
-/** With `owns_tracer` it ignores Ctrl-Z, since a stopped tracer would stop its target. */
-MUST_USE struct error *await_open(bool owns_tracer);
+MUST_USE struct error *await_open(void);
 void await_close(void);
 
 /** Waits for the next event. What there is to show is appended to `lines`. */

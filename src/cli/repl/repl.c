@@ -101,7 +101,7 @@ int repl_run(const struct command *command, bool owns_tracer)
     struct repl repl = {0};
     struct error *err = link_open(&repl.link, command->pids.items[0], command->base);
     if (!err)
-        err = await_open(owns_tracer);
+        err = await_open();
     int status = 1;
     if (!err) {
         error_free(link_refresh(&repl.link));

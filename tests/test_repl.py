@@ -1,0 +1,177 @@
+"""The prompt, on a real terminal and reading a script."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import (PTRACER, Target, Tracer, attach, build, calls, patched_text, ptracer,
+                     start_ptracer, tracer_of, wait_until)
+from harness.terminal import Terminal
+
+ENTER, CTRL_C, CTRL_D, CTRL_U, CTRL_Z, UP = "\r", "\x03", "\x04", "\x15", "\x1a", "\x1b[A"
+
+
+@pytest.fixture
+def shop():
+    with Target(build("shop.c")) as target:
+        yield target
+
+
+def prompt(target, *options, **settings):
+    terminal = Terminal(PTRACER, "-p", target.pid, *options, **settings)
+    terminal.expect(rf"{target.pid} ptracer.data.1 recording>")
+    return terminal
+
+
+def enter(terminal, line, then=r"\w+>"):
+    """Gives what the command printed."""
+    terminal.type(line + ENTER)
+    screen = terminal.expect(rf"> {re.escape(line)}\n(?:.*\n)*.*{then}")
+    return screen.rpartition(f"> {line}\n")[2].rpartition("\n")[0]
+
+
+def script(target, text, *options, **settings):
+    return ptracer("-p", target.pid, "-i", *options, input=text, **settings)
+
+
+def test_a_days_work(shop):
+    terminal = prompt(shop)
+    enter(terminal, "args serve_order@order->number")
+    shop.ask(3)
+    terminal.expect(r"serve_order\(.*2\).*\n.*>")
+    assert re.search(r"3 +trap +serve_order@shop", enter(terminal, "probes"))
+    enter(terminal, "pause", "ptracer.data.1 paused>")
+    shop.ask(2)
+    enter(terminal, "resume", "recording>")
+    enter(terminal, "toggle", "ptracer.data stopped>")
+    assert enter(terminal, "replay").count("serve_order(") == 3
+    enter(terminal, "start", "ptracer.data.2 recording>")
+    assert re.findall(r"(\S+) +(\d+) +0  (\S+)", enter(terminal, "sessions")) == [
+        ("finished", "7", "ptracer.data.1"), ("recording", "0", "ptracer.data.2")]
+    assert "serve_order" in enter(terminal, "report ptracer.data.1")
+    assert "did you mean 'serve_order'" in enter(terminal, "trace serve_ordre")
+    enter(terminal, "drop serve_order")
+    assert patched_text(shop.pid).get(str(build("shop.c"))) is None
+    terminal.type(CTRL_D)
+    terminal.expect(r"\[exit 0]")
+    assert (tracer_of(shop.pid), patched_text(shop.pid)) == (0, {})
+
+
+def test_completion(shop):
+    terminal = prompt(shop)
+    for keys, line in [
+        ("trig\tpric\t@backt\t", "trigger price_of@backtrace"),
+        ("args serve_o\t@q\t,o\t->p\t", "args serve_order@quantity,order->product"),
+        ("trigger serve_order@if:dur > 1ms && order->n\t",
+         "trigger serve_order@if:dur > 1ms && order->number"),
+        ("-q --sess\tro\t-A pric\t", "-q --session=rotate -A price_of"),
+        ("help sn\t", "help snapshot"),
+        ("replay p\t", "replay ptracer.data.1"),
+    ]:
+        terminal.type(CTRL_U + keys)
+        terminal.expect("> " + re.escape(line))
+    terminal.type(CTRL_U + "trace serve_\t")
+    terminal.expect(r"\nserve_nobody +serve_order\n.*> trace serve_")
+
+
+@pytest.mark.parametrize("typed", ["help é", "help " + "long " * 14 + "line"])
+def test_events_scroll_above_the_line_until_ctrl_c(shop, typed):
+    terminal = prompt(shop, "-i", "-A", "serve_order@order->number", columns=60)
+    shop.send(-1)
+    for key in typed:
+        terminal.type(key)
+    terminal.expect(rf"serve_order\(.*\n.*> {typed}")
+    terminal.type(CTRL_C)
+    screen = terminal.expect(rf"The view is off.*\n.*> {typed}")
+    assert screen.count("recording>") == 1, "a piece of the prompt was left among the events"
+    numbers = [int(number) for number in re.findall(r"serve_order\(\D*(\d+)\)", screen)]
+    assert numbers == list(range(numbers[0], numbers[-1] + 1)), "an event was overwritten"
+    terminal.type(CTRL_C)
+    terminal.expect(r"\^C\n.*recording>")
+    shop.ask(0)
+    shop.answer()
+    terminal.type("quit" + ENTER)
+    terminal.expect(r"\[exit 0]")
+    assert len(calls()) > numbers[-1]
+
+
+def test_a_client_follows_the_state_and_leaves_the_tracer(shop):
+    with attach(shop, "-P", "serve_order") as tracer:
+        terminal = prompt(shop)
+        terminal.type("half")
+        ptracer("-p", shop.pid, "--trace=off")
+        terminal.expect(r"view.\n\d+ ptracer.data.1 paused> half")
+        terminal.resize(70)
+        terminal.type(CTRL_U)
+        enter(terminal, "help wait")
+        terminal.type("quit" + ENTER)
+        terminal.expect(r"\[exit 0]")
+        assert tracer_of(shop.pid) == tracer.pid
+
+        again = Terminal(PTRACER, "-p", shop.pid)
+        again.expect("paused>")
+        again.type(UP + UP)
+        again.expect("> help wait")
+    again.expect(r"the tracer of \d+ has ended\n\[exit 0]")
+    assert Path(".ptracer_history").stat().st_mode & 0o77 == 0
+
+
+def test_ctrl_z_does_not_freeze_the_target(shop):
+    terminal = prompt(shop, "-iq", "-P", "serve_order")
+    terminal.type("half")
+    terminal.expect("half")
+    terminal.type(CTRL_Z)
+    terminal.expect(r"view.\nptracer: not stopping.*\n.*recording> half")
+    shop.ask(1)
+
+
+def test_sigterm_ends_the_prompt_and_restores_the_terminal(shop):
+    terminal = Terminal("sh", "-c", f'a=$(stty -g); {PTRACER} -p {shop.pid}; [ $a = $(stty -g) ]')
+    terminal.expect("recording>")
+    Tracer(tracer_of(shop.pid)).detach()
+    terminal.expect(r"\[exit 0]")
+
+
+def test_a_script_as_a_client(shop):
+    with attach(shop, "-P", "price_of"):
+        script(shop, "\ufeff# two at once\r\n\r\nuse big\r\n  args 'serve_order@quantity'\r\n"
+                     "trigger serve_order@if:order->number > 1")
+        shop.ask(3)
+        done = script(shop, "use big\nstop\nexport --format=json\nuse\nprobes\nuse new\ndetach\nx")
+        assert tracer_of(shop.pid) == 0
+    assert done.out.count('"ev":"enter"') == 1 and "price_of@shop" in done.out
+    assert [call.args for call in calls("big")] == [{"quantity": 2}]
+
+
+@pytest.mark.parametrize("line, message", [
+    ("repaly", "did you mean 'replay'?"), ("s", "could be any of status, start"),
+    ("args", "args needs PATTERN"), ("stop now", "takes nothing"), ("wait 5", "is not a time"),
+    ("-P 'f", "never closed"), ("args price_of@arg1/z", "expected a format"),
+    ("\0", "UTF-8"), pytest.param("x" * (2 << 20), "limited to", id="endless")])
+def test_a_script_stops_at_its_first_failure(shop, line, message):
+    failed = script(shop, f"trace price_of\n{line}\nrotate\n", status=2)
+    assert message in failed.err
+    assert tracer_of(shop.pid) == 0 and not Path("ptracer.data.2").exists()
+
+
+def test_a_script_can_wait_for_the_end_and_then_read(shop):
+    reader = start_ptracer("-p", shop.pid, "-i", "-P", "price_of", stdin=subprocess.PIPE,
+                           stdout=subprocess.PIPE)
+    reader.stdin.write(b"rotate\nsessions\nwait\nreplay\n")
+    reader.stdin.flush()
+    wait_until(Path("ptracer.data.2").exists, "the script to begin")
+    assert b"STATE" in reader.stdout.readline()
+    shop.ask(2)
+    shop.finish()
+    assert reader.communicate(timeout=30)[0].count(b"price_of(") == 2
+
+
+def test_every_command_has_help(shop):
+    with attach(shop, "-P", "price_of"):
+        names = re.findall(r"^  (\w+)", script(shop, "help").out, re.M)
+        text = script(shop, "".join(f"help {name}\n" for name in names)).out
+    assert len(names) > 30
+    for name in names:
+        assert re.search(rf"^(Usage: ptracer )?{name}\b", text, re.M), name
