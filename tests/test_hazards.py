@@ -5,8 +5,9 @@ Every scenario in targets/hazards is found and run here, so a new one needs no l
 
 import pytest
 
-from harness import build, calls, ordinary_user, ptracer
-from harness.examining import TRACED, Examination, Way, check_trace, examine, scenarios
+from harness import Target, build, calls, footprint, ordinary_user, ptracer
+from harness.examining import (TRACED, Examination, Way, check_trace, examine, scenarios,
+                               spec_for)
 
 
 def each(cases):
@@ -17,12 +18,25 @@ def each(cases):
 
 @each(scenarios())
 def test_scenario(source, scenario, way):
-    examine(way, build(source), scenario)
+    examine(way, build(source), scenario, spec=spec_for(source))
 
 
-@each(scenarios())
+# A breakpoint makes the kernel forget that SIGTRAP is ignored, and only injected code can mend that.
+NEED_INJECTION = [case for case in scenarios() if case[1] in ("ignored", "ignoring_survives_exec")]
+
+
+@each(case for case in scenarios() if case not in NEED_INJECTION)
 def test_scenario_without_injection(source, scenario):
-    examine(Way(attached=True, engine="no-inject"), build(source), scenario)
+    examine(Way(attached=True, engine="no-inject"), build(source), scenario, spec=spec_for(source))
+
+
+@each(NEED_INJECTION)
+def test_refused_without_injection(source, scenario):
+    with Target(build(source), scenario) as target:
+        before = footprint(target.pid)
+        assert "SIGTRAP" in ptracer("-p", target.pid, "--no-inject", *TRACED, status=1).err
+        assert footprint(target.pid) == before
+        target.ask()
 
 
 BUILDS = {

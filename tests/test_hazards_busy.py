@@ -11,8 +11,9 @@ from harness.lanes import BUSY_KINDS, Busy, check_lanes
 from harness.procfs import states_of
 
 
-@pytest.mark.parametrize("injecting", [True, False], ids=["injecting", "no-inject"])
-@pytest.mark.parametrize("kind", BUSY_KINDS)
+@pytest.mark.parametrize("kind, injecting", [
+    pytest.param(kind, injecting, id=kind + ("" if injecting else "-no-inject"))
+    for kind in BUSY_KINDS for injecting in (True, False) if injecting or kind != "ignoring"])
 def test_every_call_between_attach_and_detach(kind, injecting, engine):
     with Busy(kind) as target:
         for _ in range(2):

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import (Target, attach, build, calls, footprint, ordinary_user, patched_text,
-                     tracer_of)
+                     ptracer, tracer_of)
 from harness.examining import TRACED, check_trace
 
 FILTERS = ["mmap_kills", "mmap_traps", "mmap_fails", "munmap_kills", "sigaction_kills",
@@ -38,8 +38,12 @@ def test_confined_before_attach(policy, thread, user, engine):
 @pytest.mark.parametrize("policy", ["mmap_kills", "munmap_kills", "allow_list", "no_memory"])
 def test_confined_after_attach(policy, user, engine):
     with confined(policy, "both", "late", user=user) as target:
-        with attach(target, engine, *TRACED, user=user):
-            lines = target.ask() + target.ask()
+        before = footprint(target.pid)
+        attach(target, engine, *TRACED, user=user)
+        lines = target.ask() + target.ask()
+        # The filter may keep the tracer from removing its pages, which it must then admit.
+        result = ptracer("-p", target.pid, "--detach", user=user, status=None)
+        assert footprint(target.pid)["mappings"] == before["mappings"] or result.err
         assert (tracer_of(target.pid), patched_text(target.pid)) == (0, {})
         target.ask()
     check_trace(lines, calls())

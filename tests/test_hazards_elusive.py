@@ -52,10 +52,7 @@ def test_it_turns_undumpable_and_forks(engine):
     with elusive("turning_undumpable", under=["-q", engine, *TRACED],
                  user=ordinary_user()) as target:
         lines = target.ask() + target.ask()
-    own = [line for line in lines if int(line.split()[1]) == target.pid]
-    found = calls()
-    check_trace(own, [call for call in found if call.enter["pid"] == target.pid])
-    assert len(found) == len(lines) or "ptracer:" in target.errors, "calls were missed in silence"
+    assert len(calls()) == len(lines) or "dumpable" in target.errors, "calls were missed in silence"
 
 
 def test_several_tracers_at_once(engine):

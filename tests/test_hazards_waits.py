@@ -1,12 +1,13 @@
 """Threads that wait in the kernel see no EINTR, short count or changed timeout."""
 
 import signal
+import time
 from itertools import cycle
 
 import pytest
 
 from harness import Target, attach, build, calls, ptracer, threads_of, wait_until
-from harness.commands import libc
+from harness.commands import PATIENCE, libc
 from harness.procfs import states_of
 
 ENDLESS = ["epoll_wait", "epoll_pwait", "poll", "pselect", "sigtimedwait", "semtimedop", "read",
@@ -75,8 +76,12 @@ def disturb_until_all_time_out(target, kinds, disturb):
         disturb()
         return target.has_answered()
 
-    wait_until(all_ended, "the waits to time out", timeout=10)
-    assert min(check_outcomes(target.answer(), kinds).values()) >= 495
+    deadline = time.monotonic() + PATIENCE / 4
+    wait_until(lambda: all_ended() or time.monotonic() > deadline, "the waits to time out")
+    ended = target.has_answered()
+    lines = target.answer()
+    assert ended, f"these ended only when left alone: {lines}"
+    assert min(check_outcomes(lines, kinds).values()) >= 495
 
 
 @pytest.mark.parametrize("kinds", [TIMED, ["epoll_wait"], ["sigtimedwait"], ["nanosleep"]],

@@ -48,6 +48,12 @@ def scenarios() -> list[tuple[Path, str]]:
             for name in re.findall(r"\bSCENARIO\((\w+)\)", path.read_text())]
 
 
+def spec_for(source: Path) -> Sequence[str]:
+    """Go has a calling convention of its own, so the places are spelled out."""
+    suffix = "%rax" if source.suffix == ".go" else ""
+    return [word + suffix if "@" in word else word for word in TRACED]
+
+
 def _expected_rows(lines: Iterable[str]) -> list[Row]:
     rows: list[Row] = []
     for line in lines:
