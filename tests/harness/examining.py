@@ -165,5 +165,5 @@ def failure_of(trial: Callable[[], object]) -> str | None:
     try:
         trial()
     except AssertionError as error:
-        return str(error).strip()[:300]
+        return " ".join(str(error).split("\nassert ")[0].split())[:300]
     return None

@@ -32,6 +32,12 @@ def live_threads_of(pid: int) -> list[int]:
     return [tid for tid in threads_of(pid) if status_of(tid).get("State", "X")[0] not in "ZX"]
 
 
+def _live_thread(pid: int) -> int:
+    threads = live_threads_of(pid)
+    assert threads, f"process {pid} has ended"
+    return threads[0]
+
+
 def has_ended(pid: int) -> bool:
     return not live_threads_of(pid)
 
@@ -80,7 +86,7 @@ def mappings(pid: int) -> list[tuple[int, int, str, int, str]]:
 
 def patched_text(pid: int) -> dict[str, dict[int, int]]:
     """For each mapped file whose code differs in memory: file offsets, and the bytes now there."""
-    tid = live_threads_of(pid)[0]
+    tid = _live_thread(pid)
     patches: dict[str, dict[int, int]] = {}
     with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
         for start, end, permissions, offset, name in mappings(tid):
@@ -100,14 +106,14 @@ def patched_text(pid: int) -> dict[str, dict[int, int]]:
 
 def footprint(pid: int) -> dict[str, Any]:
     """All that a tracer could leave behind. It compares equal while the target itself is steady."""
-    threads = live_threads_of(pid)
-    status = status_of(threads[0])
+    first = _live_thread(pid)
+    status = status_of(first)
     return {
         "tracer": tracer_of(pid),
         "text": patched_text(pid),
-        "mappings": [entry for entry in mappings(threads[0]) if entry[4] != "[stack]"],
-        "descriptors": descriptors(threads[0]),
-        "masks": {tid: status_of(tid).get("SigBlk") for tid in threads},
+        "mappings": [entry for entry in mappings(first) if entry[4] != "[stack]"],
+        "descriptors": descriptors(first),
+        "masks": {tid: status_of(tid).get("SigBlk") for tid in live_threads_of(pid)},
         "handled": status["SigCgt"],
         "ignored": status["SigIgn"],
         "cpus": status["Cpus_allowed"],

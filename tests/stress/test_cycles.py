@@ -66,7 +66,7 @@ def test_in_the_middle_of_each_scenario(engine, rng, scale, tally):
                 if (failure := failure_of(lambda: disturb(source, scenario)))]
     tally(f"{engine}: {len(cases) - len(failures)} of {len(cases)} awkward programs were attached "
           "to and left in mid-scenario, with no fault")
-    assert failures == []
+    assert not failures, "\n".join(failures)
 
 
 def run_rounds(target, enough):

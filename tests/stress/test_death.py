@@ -1,5 +1,6 @@
 """Kills the tracer at random moments, and at each of its steps in turn."""
 
+import os
 import signal
 import subprocess
 import time
@@ -8,7 +9,7 @@ from itertools import count
 import pytest
 
 from harness import (Target, attach, build, footprint, patched_text, ptracer, start_ptracer,
-                     tracer_of, wait_until)
+                     status_of, tracer_of, wait_until)
 from harness.examining import TRACED, failure_of, scenarios
 from harness.lanes import BUSY_KINDS, Busy
 from harness.sabotage import sabotaged
@@ -16,31 +17,42 @@ from harness.sabotage import sabotaged
 BRIEFLY = ["-q", *TRACED, "--duration=10ms"]
 
 
+def start_holding(target, engine):
+    """Returns at the moment that a new tracer has seized the target, or has been and gone."""
+    tracer = start_ptracer("-p", target.pid, engine, *BRIEFLY, stderr=subprocess.DEVNULL)
+    while status_of(target.pid)["TracerPid"] == "0" and tracer.poll() is None:
+        os.sched_yield()
+    return tracer
+
+
 def test_killed_at_a_random_moment(engine, rng, scale, tally):
-    """The moments span a whole life: starting, attaching, injecting, at work and detaching."""
-    lifetimes = {}
+    """The moments span the whole hold: attaching, injecting, at work and detaching."""
+    spans = {}
 
     def trial(kind):
         with Busy(kind) as target:
-            if kind not in lifetimes:
-                began = time.monotonic()
-                ptracer("-p", target.pid, engine, *BRIEFLY)
-                lifetimes[kind] = time.monotonic() - began
-            tracer = start_ptracer("-p", target.pid, engine, *BRIEFLY, stderr=subprocess.DEVNULL)
-            time.sleep(rng.uniform(0, lifetimes[kind]))
+            if kind not in spans:
+                tracer, began = start_holding(target, engine), time.monotonic()
+                wait_until(lambda: not tracer_of(target.pid), "the tracer to let go")
+                spans[kind] = time.monotonic() - began
+                tracer.wait()
+            tracer = start_holding(target, engine)
+            time.sleep(rng.uniform(0, spans[kind]))
             holding.append(bool(tracer_of(target.pid)))
             tracer.kill()
             tracer.wait()
             target.advance(20)
 
     holding, failures, trials = [], [], scale(30, 1000)
-    for number in range(trials):
-        kind = BUSY_KINDS[number % len(BUSY_KINDS)]
+    while sum(holding) < trials and len(holding) < 10 * trials:
+        kind = BUSY_KINDS[len(holding) % len(BUSY_KINDS)]
         if failure := failure_of(lambda: trial(kind)):
             failures.append(f"{kind}: {failure}")
-    tally(f"{engine}: {trials - len(failures)} of {trials} targets survived a tracer killed at a "
-          f"random moment ({sum(holding)} were held by it then)")
-    assert failures == []
+        assert len(failures) < trials, failures
+    tally(f"{engine}: {len(holding) - len(failures)} of {len(holding)} targets survived a tracer "
+          f"killed at a random moment; {sum(holding)} were in its hold")
+    assert not failures, "\n".join(failures)
+    assert sum(holding) == trials
 
 
 @pytest.mark.parametrize("source, arguments", [
@@ -71,7 +83,8 @@ def test_killed_before_each_step(source, arguments, engine, rng, scale, tally):
             break
     tally(f"{engine}: {len(statuses) - len(failures)} of {len(statuses)} {arguments[0]} targets "
           "survived a tracer killed before one of its steps")
-    assert failures == [] and len(statuses) > 1
+    assert not failures, "\n".join(failures)
+    assert len(statuses) > 1
 
 
 def test_killed_in_the_middle_of_each_scenario(engine, rng, scale, tally):
@@ -92,4 +105,4 @@ def test_killed_in_the_middle_of_each_scenario(engine, rng, scale, tally):
                 if (failure := failure_of(lambda: trial(source, scenario)))]
     tally(f"{engine}: {len(cases) - len(failures)} of {len(cases)} awkward programs survived a "
           "tracer killed in mid-scenario")
-    assert failures == []
+    assert not failures, "\n".join(failures)
