@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import attach, build, build_text, calls, info, ptracer, run
+from harness import attach, build, build_text, calls, events, info, ptracer, run
 from harness.orders import Orders, outline, plugin, program, trace_orders
 
 
@@ -130,6 +130,15 @@ def test_an_attached_tracer_waits_if_it_is_told_to(options):
         [("discount", "libdiscount.so")]
 
 
+def test_a_pending_name_can_be_withdrawn():
+    with Orders() as target, attach(target, "-P", "discount", "--pending"):
+        target.tell("-U", "discount")
+        assert target.status()["pending"] == []
+        target.ask(f"load {plugin()}")
+        target.ask("plugin")
+    assert outline() == ""
+
+
 def test_a_filter_on_a_library_that_is_not_loaded_yet_keeps_nothing_until_then():
     trace_orders("-P", "scan", "-F", "discount", requests=f"2;load {plugin()};plugin;1")
     assert places() == {("scan", "libdiscount.so")}
@@ -142,3 +151,34 @@ def test_a_function_that_cannot_be_armed_is_reported():
     said = ptracer("run", "-q", "-P", "odd;main", build_text("odd.c", source)).err
     assert re.fullmatch(r"ptracer: cannot trace odd in odd: .+\n", said)
     assert chosen() == {"main"} and "odd" in str(info()["missed"])
+
+
+SPLIT = r"""
+#include <stdio.h>
+static inline __attribute__((always_inline)) int tiny(int n) { return printf("%d\n", n); }
+int split(int n)
+{
+    if (__builtin_expect(n < 2, 1))
+        return 0;
+    for (int i = 0; i < n; i++)
+        printf("%d %d\n", i, n), printf("%x %d\n", i, n), printf("%o %d\n", i, n), puts("");
+    return printf("%d\n", n) + printf("%x\n", n);
+}
+__attribute__((noipa)) int one(int n) { return split(n) + 1; }
+__attribute__((noipa)) int two(int n) { return split(n + 1) + tiny(n); }
+int main(void) { one(1), one(2), two(2); }
+"""
+
+
+@pytest.mark.parametrize("options, count", [("-P split", 3), ("-P . -A split", 3),
+                                            ("-P . -U split", 0), ("-P split -U ^spl", 0)])
+def test_a_function_in_parts_is_one_event_a_call(options, count):
+    split = build_text("split.c", SPLIT)
+    assert "split.part" in run("nm", split).out
+    ptracer("run", "-q", *options.split(), split)
+    assert sum(event["ev"] != "exit" and event["fn"] == "split" for event in events()) == count
+
+
+def test_it_says_when_a_filter_has_only_inlined_copies_to_work_on():
+    said = ptracer("run", "-q", "-F", "tiny", build_text("split.c", SPLIT)).err
+    assert "-F tiny: the function exists only inlined" in said

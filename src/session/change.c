@@ -3,6 +3,12 @@
 #include "base/clock.h"
 #include "base/say.h"
 
+static bool needs_whole_calls(const struct rule *rule)
+{
+    return rule->kind == RULE_RETVAL || (rule->condition && rule->condition->needs_exit) ||
+           rule->actions & (ACTION_FILTER | ACTION_NOTRACE | ACTION_DEPTH | ACTION_TIME);
+}
+
 struct error *choices_check(struct spec_set *spec, const struct targets *targets)
 {
     vec_foreach(each, &spec->choices) {
@@ -11,6 +17,10 @@ struct error *choices_check(struct spec_set *spec, const struct targets *targets
             continue;
         choice->was_checked = true;
         TRY(choice_check(choice, &spec->scalars.style, targets));
+        if (needs_whole_calls(choice->rule) && choice_is_only_inlined(choice))
+            say("-%c %s: the function exists only inlined, so neither its return nor its callees "
+                "can be seen",
+                choice->rule->kind, choice->rule->text);
     }
     return NULL;
 }
@@ -21,10 +31,19 @@ static struct error *choice_require(const struct recording *recording, const str
     const struct targets *targets = recording->targets;
     const struct pattern *pattern = &choice->rule->pattern;
     bool is_attached = engine_process_count(targets->engine) > 0;
-    if (spec_set_has_match(&recording->spec, choice, is_attached ? targets->engine : NULL))
+    /* What was chosen can be taken back, although it is pending or its library is unloaded. */
+    if (rule_selects(choice->rule)
+            ? spec_set_has_match(&recording->spec, choice, is_attached ? targets->engine : NULL)
+            : !spec_set_is_pending(&recording->spec, choice))
         return NULL;
-    if (choice->refusal || (!may_wait && !choice_awaits_module(choice, targets)))
+    if (choice->refusal)
         return choice_explain(choice, targets);
+    if (!may_wait && !choice_awaits_module(choice, targets)) {
+        AUTO(error) struct error *why = choice_explain(choice, targets);
+        bool has_guess = why->message[strlen(why->message) - 1] == '?';
+        return error_usage("%s%s", why->message,
+                           has_guess ? "" : "; --pending waits for a later library");
+    }
     if (!may_wait)
         say("'%s' is pending: no module whose name starts with '%s' is loaded yet", pattern->name,
             pattern->module);

@@ -86,6 +86,7 @@ static void match_add(const struct search *search, const struct function *functi
         .function = function,
         .key = has_body ? search->image_key | function->address : (uintptr_t)function,
         .is_exact = is_exact,
+        .in_executable = search->known->role == ROLE_EXECUTABLE,
         .is_incidental = function->kind == FUNCTION_IMPORT && search->pattern->scope != SCOPE_PLT,
     };
     if (choice->matches.len && vec_last(&choice->matches).key == match.key)
@@ -124,13 +125,15 @@ static void search_name(const struct search *search)
         if (is_likely && (found.len || !search->pattern->wildcard))
             functions_inlined(image, name, &found);
     }
-    /* A call reaches a `.part` from its function or from an inlined head, and is seen there. */
     bool has_inlined = found.len && vec_last(&found)->kind == FUNCTION_INLINED;
     if (looks_at_imports(search))
         functions_imported(image, name, &found);
-    vec_foreach(function, &found)
-        if (!is_loaders_own(search, *function) && !(has_inlined && (*function)->is_part))
-            match_add(search, *function, true);
+    vec_foreach(function, &found) {
+        if (is_loaders_own(search, *function))
+            continue;
+        match_add(search, *function, true);
+        vec_last(&search->choice->matches).is_superseded = has_inlined && (*function)->is_part;
+    }
     vec_free(&found);
 }
 
@@ -243,10 +246,17 @@ struct error *choice_explain(const struct choice *choice, const struct targets *
                   pattern->wildcard ? "matches " : "", pattern->name);
     if (pattern->scope == SCOPE_MODULE)
         buffer_printf(&text, "%s of ", pattern->module);
-    vec_foreach(pid, &targets->pids)
-        buffer_printf(&text, "%s%d", pid == targets->pids.items ? "" : ",", *pid);
+    buffer_add_text(&text, targets->title);
     advise(pattern, targets, &text);
     return error_usage("%s", buffer_text(&text));
+}
+
+bool choice_is_only_inlined(const struct choice *choice)
+{
+    vec_foreach(match, &choice->matches)
+        if (match->function->kind != FUNCTION_INLINED)
+            return false;
+    return choice->matches.len;
 }
 
 void rule_fetch_debug(const struct rule *rule, const struct targets *targets)

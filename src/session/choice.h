@@ -9,12 +9,16 @@ struct match {
     const struct function *function;
     uint64_t key; /* equal for the aliases of one body of code */
     bool is_exact;
+    bool in_executable;
 
     /*
      * A library call that a pattern with no module fits. The rule does not select it, but if
      * something else does, the call is seen there and not in the library, so the rule must apply.
      */
     bool is_incidental;
+
+    /* A `.part` whose calls are all seen at its function or at an inlined head of that. */
+    bool is_superseded;
 };
 
 struct choice {
@@ -43,6 +47,9 @@ bool choice_awaits_module(const struct choice *choice, const struct targets *tar
 
 /** The usage error for a choice that matches nothing, with what the user may have meant. */
 MUST_USE struct error *choice_explain(const struct choice *choice, const struct targets *targets);
+
+/** Whether all that it matches are inlined copies, which have no return and no callees. */
+bool choice_is_only_inlined(const struct choice *choice);
 
 /** Downloads debug information for the images that the rule is likely to need. */
 void rule_fetch_debug(const struct rule *rule, const struct targets *targets);

@@ -167,6 +167,26 @@ unsigned spec_set_awaited_actions(const struct spec_set *spec)
     return actions;
 }
 
+static bool withdraws(const struct rule *later, const struct rule *earlier)
+{
+    return later->kind == RULE_UNTRACE && rule_selects(earlier) &&
+           strcmp(later->pattern.name, earlier->pattern.name) == 0;
+}
+
+bool spec_set_is_pending(const struct spec_set *spec, const struct choice *choice)
+{
+    if (choice->is_default || spec_set_has_match(spec, choice, NULL))
+        return false;
+    bool is_later = false;
+    vec_foreach(other, &spec->choices) {
+        const struct rule *rule = (*other)->rule;
+        if (is_later ? withdraws(rule, choice->rule) : withdraws(choice->rule, rule))
+            return false;
+        is_later |= *other == choice;
+    }
+    return true;
+}
+
 /* A wildcard that fits only an alias, as '^_' fits __libc_malloc, does not take a function away. */
 static bool match_misses_shown_name(const struct spec_set *spec, const struct rule *rule,
                                     const struct match *match, const struct pick *pick)
@@ -180,7 +200,7 @@ static void pick_apply(const struct spec_set *spec, const struct rule *rule,
 {
     if (match_misses_shown_name(spec, rule, match, pick))
         return;
-    if (rule->kind == RULE_UNTRACE) {
+    if (rule->kind == RULE_UNTRACE || (rule_selects(rule) && match->is_superseded)) {
         pick->is_selected = false;
     } else if (rule_selects(rule) && !match->is_incidental) {
         if (match->is_exact || !pick->is_selected)
@@ -213,8 +233,27 @@ static bool pick_needs_probe(const struct pick *pick)
         if ((*rule)->kind != RULE_TRIGGER)
             actions |= (*rule)->actions;
     }
-    /* The function in the library does as well as a call to it, and hides no selected probe. */
-    return actions & ACTIONS_ON_OTHERS && pick->function->kind != FUNCTION_IMPORT;
+    /* A library call's function is probed for it, and nothing is known to be inside an inlined
+     * copy. */
+    enum function_kind kind = pick->function->kind;
+    return actions & ACTIONS_ON_OTHERS && kind != FUNCTION_IMPORT && kind != FUNCTION_INLINED;
+}
+
+/* A wildcard finds no inlined copies, but it must be able to take away those that a name found. */
+static void inlined_apply(const struct spec_set *spec, const struct choice *choice,
+                          struct picks *picks)
+{
+    const struct pattern *pattern = &choice->rule->pattern;
+    if (choice->has_exact || !pattern->wildcard || pattern->scope == SCOPE_PLT ||
+        rule_selects(choice->rule))
+        return;
+    vec_foreach(pick, picks) {
+        const struct function *function = pick->function;
+        if (function->kind == FUNCTION_INLINED &&
+            pattern_covers(pattern, image_name(function->image), pick->in_executable, true) &&
+            pattern_fits(pattern, function_name(function, spec->scalars.style.names)))
+            pick_apply(spec, choice->rule, &(struct match){.function = function}, pick);
+    }
 }
 
 void spec_set_pick(const struct spec_set *spec, struct picks *out)
@@ -228,12 +267,13 @@ void spec_set_pick(const struct spec_set *spec, struct picks *out)
         vec_foreach(match, &choice->matches) {
             uintptr_t place = (uintptr_t)map_get(&places, match->key);
             if (!place) {
-                vec_push(out, (struct pick){.function = match->function, .key = match->key});
+                vec_push(out, (struct pick){match->function, match->key, match->in_executable});
                 place = out->len;
                 map_put(&places, match->key, (void *)place);
             }
             pick_apply(spec, choice->rule, match, &out->items[place - 1]);
         }
+        inlined_apply(spec, choice, out);
     }
 
     size_t kept = 0;

@@ -60,6 +60,9 @@ bool spec_set_search(struct spec_set *spec, const struct targets *targets);
 bool spec_set_has_match(const struct spec_set *spec, const struct choice *choice,
                         const struct engine *engine);
 
+/** Whether it has matched nothing yet, and no -U of the same name has withdrawn it. */
+bool spec_set_is_pending(const struct spec_set *spec, const struct choice *choice);
+
 /** The actions of filters whose functions are not loaded yet: until then, nothing is inside them.
  */
 unsigned spec_set_awaited_actions(const struct spec_set *spec);
@@ -68,6 +71,7 @@ unsigned spec_set_awaited_actions(const struct spec_set *spec);
 struct pick {
     const struct function *function;
     uint64_t key;
+    bool in_executable;
     bool is_selected;               /* or else it is probed only for a filter's sake */
     bool is_named;                  /* by an exact name */
     VEC(const struct rule *) rules; /* those that apply, in order, but for -P and -U */

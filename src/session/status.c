@@ -49,11 +49,6 @@ static void sessions_list(const struct recording *recording, size_t most, struct
     }
 }
 
-static bool is_pending(const struct recording *recording, const struct choice *choice)
-{
-    return !choice->is_default && !spec_set_has_match(&recording->spec, choice, NULL);
-}
-
 static void json_sessions(const struct recording *recording, struct buffer *out)
 {
     SCOPED(session_rows) struct session_rows rows = {0};
@@ -112,7 +107,7 @@ static void json_missed(const struct recording *recording, struct buffer *out)
 static void json_pending(const struct recording *recording, struct buffer *out)
 {
     vec_foreach(choice, &recording->spec.choices) {
-        if (!is_pending(recording, *choice))
+        if (!spec_set_is_pending(&recording->spec, *choice))
             continue;
         json_put_separator(out);
         json_put_text(out, (*choice)->rule->text);
@@ -203,7 +198,7 @@ static void text_probes(const struct recording *recording, struct buffer *out)
 static void text_gaps(const struct recording *recording, struct buffer *out)
 {
     vec_foreach(choice, &recording->spec.choices)
-        if (is_pending(recording, *choice))
+        if (spec_set_is_pending(&recording->spec, *choice))
             line_add(out, "  pending: -%c %s", (*choice)->rule->kind, (*choice)->rule->text);
     vec_foreach(watch, &recording->watches.current)
         if ((*watch)->missed)

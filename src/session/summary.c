@@ -27,13 +27,13 @@ void summary_say_gaps(const struct recording *recording)
     const struct spec_set *spec = &recording->spec;
     bool all_matched = true;
     vec_foreach(choice, &spec->choices) {
-        if ((*choice)->is_default || spec_set_has_match(spec, *choice, NULL))
+        if (!spec_set_is_pending(spec, *choice))
             continue;
         all_matched = false;
         say_error(error_wrap(choice_explain(*choice, recording->targets), "-%c %s never matched",
                              (*choice)->rule->kind, (*choice)->rule->text));
     }
-    if (all_matched && spec->choices.len && !selects_anything(recording) &&
+    if (all_matched && spec->scalars.has_default && !selects_anything(recording) &&
         !recording->archive.events)
         say("no function was selected; 'ptracer list' shows what there is");
     vec_foreach(watch, &recording->watches.current)

@@ -18,6 +18,7 @@ void targets_free(struct targets *targets)
     vec_free(&targets->pids);
     vec_free(&targets->images);
     vec_free(&targets->search_order);
+    free(targets->title);
     free(targets->command_line);
 }
 
@@ -49,6 +50,11 @@ static void proc_read(pid_t pid, const char *name, struct buffer *out)
 
 void targets_describe(struct targets *targets, char *const program[])
 {
+    SCOPED(buffer) struct buffer pids = {0};
+    vec_foreach(pid, &targets->pids)
+        buffer_printf(&pids, "%s%d", pids.len ? "," : "", *pid);
+    targets->title = xstrdup(program ? program[0] : buffer_text(&pids));
+
     SCOPED(buffer) struct buffer line = {0};
     for (char *const *word = program; word && *word; word++)
         buffer_add(&line, *word, strlen(*word) + 1);

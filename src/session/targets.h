@@ -25,6 +25,7 @@ struct pids {
 struct targets {
     struct engine *engine;
     struct pids pids; /* those that the user named, or the launched one */
+    char *title;      /* for messages: the program's name, or the pids */
     char *command_line;
     VEC(struct known_image) images;   /* in the order found; it only grows */
     VEC(struct image *) search_order; /* the same, the newest executable first */
@@ -38,7 +39,7 @@ void targets_add_image(struct targets *targets, struct image *image, enum image_
 
 void targets_name_thread(struct targets *targets, pid_t pid, pid_t tid, const char *name);
 
-/** Sets `command_line` from the program's arguments or, if they are NULL, from the first pid. */
+/** Sets `title` and `command_line`, from the program's arguments unless they are NULL. */
 void targets_describe(struct targets *targets, char *const program[]);
 
 /** Appends the live descendants of `pids`, parents first. ptracer itself is left out. */

@@ -5,7 +5,7 @@ import time
 
 from harness import attach, ptracer
 from harness.lanes import Busy
-from harness.measure import ROUNDS, alternate, have, show, show_ratio
+from harness.measure import ROUNDS, alternate, have, seconds_for, show, show_ratio
 from harness.places import PTRACER
 from harness.redis import Redis
 
@@ -22,6 +22,12 @@ def milliseconds_for(*args):
     return (time.perf_counter() - began) * 1000
 
 
+def milliseconds_a_line(pid, *lines):
+    """From a prompt that is connected already."""
+    script = "".join(f"{line}\n" for line in lines) * COMMANDS * 5
+    return seconds_for(PTRACER, "-p", pid, "-q", "-i", input=script) * 1000 / script.count("\n")
+
+
 def commands():
     with Busy(lanes=2) as target, attach(target, "-A", "traced_step@arg1", "--keep", 2):
         changes = iter([["-R", "traced_step"], ["-R", "traced_step@clear"]] * ROUNDS * COMMANDS)
@@ -30,9 +36,16 @@ def commands():
             "rotation": lambda: milliseconds_for("-p", target.pid, "--session=rotate"),
             "nothing": lambda: milliseconds_for("--version"),
         }, ROUNDS * COMMANDS)
+        prompted = alternate({
+            "change": lambda: milliseconds_a_line(target.pid, "retval traced_step",
+                                                  "retval traced_step@clear"),
+            "rotation": lambda: milliseconds_a_line(target.pid, "rotate"),
+        })
     show("a live change of spec, on a busy target", samples["change"], "ms", at_most=10)
     show("a rotation, on a busy target", samples["rotation"], "ms", at_most=10)
     show("of each, starting the client", samples["nothing"], "ms")
+    show("a live change from the prompt", prompted["change"], "ms", at_most=2)
+    show("a rotation from the prompt", prompted["rotation"], "ms", at_most=2)
 
 
 def paused_redis():
