@@ -31,6 +31,7 @@ struct error *output_to_file(struct output *output, const char *path)
     if (fd < 0)
         return error_errno("cannot create %s", path);
     output_to_fd(output, fd);
+    output->is_seen = isatty(fd);
     output->path = xstrdup(path);
     const char *suffix = strrchr(path, '.');
     if (suffix && !strcmp(suffix, ".gz") && !(output->gzip = gzdopen(fd, "wb1")))

@@ -54,3 +54,5 @@ libptracer_a_SOURCES += \
 	formats/text/show.h \
 	formats/text/view.c \
 	formats/text/view.h
+
+dist_man_MANS += man/ptracer-format.5

@@ -101,7 +101,7 @@ static void put_text_row(struct buffer *out, const struct table *table,
     for (size_t i = 0; i < table->column_count; i++) {
         if (!layouts[i].width)
             continue;
-        memset(buffer_extend(out, owed), ' ', owed);
+        put_spaces(out, owed);
         size_t start = out->len;
         put_shown(out, row ? row[i] : cell_text(CELL_TEXT, table->columns[i].title));
         if (!layouts[i].is_textual)

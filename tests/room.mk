@@ -30,7 +30,8 @@ stress: all units
 releasecheck: all
 	$(PYTEST) $(RELEASE_FLAGS) $(srcdir)/tests/release
 
-bench: all tools/restore
+bench: all
+	$(MAKE) $(AM_MAKEFLAGS) tools/restore
 	$(TEST_ENV) PYTHONPATH=$(abs_srcdir)/tests $(PYTHON) -m bench $(TOPICS)
 
 fuzz:

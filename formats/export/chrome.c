@@ -1,15 +1,17 @@
 /*
  * The Trace Event format, for Perfetto, Chromium's performance panel and speedscope.
  *
- * A call is best one "X" event: that is half the text of a "B" and an "E", and Chromium shows no
- * "args" of an "E". But events must go forward in time, and an X is whole only at the exit. So the
- * text waits in a bounded window, and only a call that outlasts the window becomes a B and an E.
+ * A call is one "X" event. Chromium pairs "B" and "E" on one stack for all threads, which loses
+ * slices, and shows no "args" of an "E". An X is whole only at the exit, so the text waits in a
+ * bounded window to stay in time order; a call that outlasts the window is written when it ends.
+ * An instant is an "I": every viewer takes that, and Chromium no "i".
  */
 #include "formats/export/export.h"
 #include "formats/json/event.h"
 #include "formats/json/put.h"
 #include "formats/text/show.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum {
@@ -24,10 +26,24 @@ enum {
     FIRST_SLOT,
 };
 
+/** Where a slice began. */
+struct origin {
+    struct lane *lane;
+    double time;
+};
+
 /** One event in the window. Its head is in `heads`; a call that has ended has a tail too. */
 struct slot {
     size_t head_end, tail_start, tail_end;
     bool is_open;
+    struct origin origin;
+};
+
+/** The head of a call that has outlasted the window. */
+struct straggler {
+    struct origin origin;
+    size_t len;
+    uint8_t head[];
 };
 
 /** A row of the viewer. */
@@ -37,6 +53,7 @@ struct lane {
     uint32_t level;
     size_t len;
     char text[48]; /* its pid and tid, and the key of the time */
+    double edge;   /* the latest start or end, as a viewer works it out */
 };
 
 struct opening {
@@ -51,15 +68,19 @@ struct chrome {
     struct buffer heads, tails, scratch;
     VEC(struct slot) slots;
     uintptr_t first_slot;
+    struct map stragglers;        /* by the number of their slot */
     VEC(struct opening) openings; /* by definition */
     struct map lanes, processes;
-    const struct lane *lane;
+    struct lane *lane;
     uint32_t made_tids;
 };
 
 static void end_slot(struct chrome *chrome, bool is_open)
 {
-    vec_push(&chrome->slots, (struct slot){chrome->heads.len, 0, 0, is_open});
+    vec_push(
+        &chrome->slots,
+        (struct slot){
+            chrome->heads.len, 0, 0, is_open, {chrome->lane, is_open ? chrome->lane->edge : 0}});
 }
 
 static void flush_window(struct chrome *chrome)
@@ -67,11 +88,18 @@ static void flush_window(struct chrome *chrome)
     struct buffer *out = &chrome->job->output->text;
     size_t at = 0;
     vec_foreach(slot, &chrome->slots) {
-        buffer_add(out, chrome->heads.items + at, slot->head_end - at);
+        struct bytes head = bytes_of(chrome->heads.items + at, slot->head_end - at);
         at = slot->head_end;
-        if (slot->is_open)
-            buffer_add_text(out, "},\"ph\":\"B\"}");
-        else if (slot->tail_end)
+        if (slot->is_open) {
+            struct straggler *straggler = xmalloc(sizeof *straggler + head.len);
+            *straggler = (struct straggler){slot->origin, head.len};
+            memcpy(straggler->head, head.data, head.len);
+            map_put(&chrome->stragglers, chrome->first_slot + (slot - chrome->slots.items),
+                    straggler);
+            continue;
+        }
+        buffer_add(out, head.data, head.len);
+        if (slot->tail_end)
             buffer_add(out, chrome->tails.items + slot->tail_start,
                        slot->tail_end - slot->tail_start);
     }
@@ -114,8 +142,7 @@ static void name_lane(struct chrome *chrome, const struct lane *lane, uint32_t t
     put_name(chrome, "thread", lane->pid, tid, buffer_text(&name));
 }
 
-static __attribute__((noinline)) const struct lane *find_lane(struct chrome *chrome,
-                                                              struct lane wanted)
+static __attribute__((noinline)) struct lane *find_lane(struct chrome *chrome, struct lane wanted)
 {
     uint64_t key = map_hash(&wanted, offsetof(struct lane, len));
     struct lane *lane = map_get(&chrome->lanes, key);
@@ -138,7 +165,7 @@ static inline void choose_lane(struct chrome *chrome, const struct event *event)
     const struct lane *lane = chrome->lane;
     uint32_t level = event->depth / LANE_DEPTH;
     if (!lane || lane->track != event->track || lane->pid != event->pid || lane->level != level)
-        chrome->lane = find_lane(chrome, (struct lane){event->track, event->pid, level, 0, ""});
+        chrome->lane = find_lane(chrome, (struct lane){event->track, event->pid, level, .len = 0});
 }
 
 static bool takes_a_reserved_key(struct fields fields)
@@ -166,12 +193,32 @@ static const struct opening *opening_of(struct chrome *chrome, const struct defi
     return opening;
 }
 
+/*
+ * Chromium adds times up as doubles, and drops a slice that rounding pushes out of its caller or
+ * into its neighbour. Edges do coincide (a tail call, an exception, a cut), so one that would round
+ * to before the lane's last is written a hair later. The edge is `time` after `start`.
+ */
+static inline void put_edge(struct buffer *out, struct lane *lane, uint64_t time, double start)
+{
+    const double hair = 0.0004;
+    double number = (double)time / 1000, edge = start + number;
+    if (edge >= lane->edge || edge < lane->edge - hair) {
+        number_put_fixed(out, time, 3);
+    } else {
+        number = lane->edge - start;
+        while ((edge = start + number) < lane->edge)
+            number += nextafter(lane->edge, INFINITY) - lane->edge;
+        buffer_printf(out, "%.17g", number);
+    }
+    lane->edge = edge;
+}
+
 /** The lane and the time, and the start of "args". */
 static inline void put_place(struct chrome *chrome, uint64_t ts)
 {
     struct buffer *out = &chrome->heads;
     buffer_add(out, chrome->lane->text, chrome->lane->len);
-    number_put_fixed(out, ts > chrome->start_ts ? ts - chrome->start_ts : 0, 3);
+    put_edge(out, chrome->lane, ts > chrome->start_ts ? ts - chrome->start_ts : 0, 0);
     buffer_add_text(out, ",\"args\":{");
 }
 
@@ -211,19 +258,13 @@ static void put_outcome(struct chrome *chrome, struct buffer *out, const struct 
         json_member_text(out, "how", how);
 }
 
-static void complete_slot(struct chrome *chrome, struct slot *slot, const struct event *exit,
-                          const char *how)
+static inline void put_tail(struct chrome *chrome, struct buffer *out, const struct origin *origin,
+                            const struct event *exit, const char *how)
 {
-    struct buffer *out = &chrome->tails;
-    /* The tail goes on from the head, so it must start as if after the head's last character. */
-    buffer_add_byte(out, chrome->heads.items[slot->head_end - 1]);
-    slot->tail_start = out->len;
     put_outcome(chrome, out, exit, how);
     buffer_add_text(out, "},\"ph\":\"X\",\"dur\":");
-    number_put_fixed(out, exit->dur, 3);
+    put_edge(out, origin->lane, exit->dur, origin->time);
     buffer_add_byte(out, '}');
-    slot->tail_end = out->len;
-    slot->is_open = false;
 }
 
 static void end_slice(struct chrome *chrome, struct open_call *call, const struct event *exit,
@@ -232,16 +273,28 @@ static void end_slice(struct chrome *chrome, struct open_call *call, const struc
     uintptr_t number = (uintptr_t)call->data;
     call->data = (void *)SLICE_ENDED;
     if (number >= chrome->first_slot) {
-        complete_slot(chrome, &chrome->slots.items[number - chrome->first_slot], exit, how);
+        struct slot *slot = &chrome->slots.items[number - chrome->first_slot];
+        /* The tail goes on from the head, so it starts as if after the head's last character. */
+        buffer_add_byte(&chrome->tails, chrome->heads.items[slot->head_end - 1]);
+        slot->tail_start = chrome->tails.len;
+        put_tail(chrome, &chrome->tails, &slot->origin, exit, how);
+        slot->tail_end = chrome->tails.len;
+        slot->is_open = false;
         return;
     }
     struct buffer *out = &chrome->heads;
-    const struct opening *opening = opening_of(chrome, exit->definition);
-    choose_lane(chrome, exit);
-    buffer_add(out, opening->text.items, opening->text.len);
-    put_place(chrome, exit->ts);
-    put_outcome(chrome, out, exit, number == SLICE_ENDED ? how ?: "return" : how);
-    buffer_add_text(out, number == SLICE_ENDED ? "},\"ph\":\"i\",\"s\":\"t\"}" : "},\"ph\":\"E\"}");
+    AUTO_FREE struct straggler *straggler = map_remove(&chrome->stragglers, number);
+    if (straggler) {
+        buffer_add(out, straggler->head, straggler->len);
+        put_tail(chrome, out, &straggler->origin, exit, how);
+    } else {
+        const struct opening *opening = opening_of(chrome, exit->definition);
+        choose_lane(chrome, exit);
+        buffer_add(out, opening->text.items, opening->text.len);
+        put_place(chrome, exit->ts);
+        put_outcome(chrome, out, exit, how ?: "return");
+        buffer_add_text(out, "},\"ph\":\"I\",\"s\":\"t\"}");
+    }
     end_slot(chrome, false);
 }
 
@@ -294,7 +347,7 @@ static void take(void *state, const struct event *event, struct stack *stack,
     if (call)
         call->data = (void *)(chrome->first_slot + chrome->slots.len);
     else
-        buffer_printf(&chrome->heads, "},\"ph\":\"i\",\"s\":\"%c\"}", event->track ? 't' : 'g');
+        buffer_printf(&chrome->heads, "},\"ph\":\"I\",\"s\":\"%c\"}", event->track ? 't' : 'g');
     end_slot(chrome, call != NULL);
 }
 
@@ -330,6 +383,7 @@ static struct error *end(void *state)
         free(entry->value);
     map_free(&chrome->lanes);
     map_free(&chrome->processes);
+    map_free(&chrome->stragglers);
     free(chrome);
     return NULL;
 }

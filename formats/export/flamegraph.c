@@ -88,20 +88,15 @@ static struct error *begin(const struct export_job *job, void **state)
     return NULL;
 }
 
-/** The text must be safe for a terminal already, which leaves two characters that XML forbids. */
+/** The text must be safe for a terminal already. */
 static void put_xml(struct buffer *out, struct bytes text)
 {
     for (size_t at = 0; at < text.len; at++) {
         uint8_t byte = text.data[at];
-        if (byte == 0xef && at + 2 < text.len && text.data[at + 1] == 0xbf &&
-            text.data[at + 2] >= 0xbe) {
-            buffer_add_text(out, "&#xfffd;");
-            at += 2;
-        } else if (byte == '<' || byte == '>' || byte == '&') {
+        if (byte == '<' || byte == '>' || byte == '&')
             buffer_add_text(out, byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : "&amp;");
-        } else {
+        else
             buffer_add_byte(out, byte);
-        }
     }
 }
 

@@ -55,7 +55,8 @@ bool json_open_event(struct json_values *values, struct buffer *out, const struc
     }
     if (is_call) {
         json_put_fields(values, out, event, "args", "");
-        is_exact = !values->has_remarks;
+        is_exact = !values->has_remarks && !values->lost_bits;
+        values->lost_bits = false;
         json_put_remarks(values, out, "");
     }
     if (event->frame_count)

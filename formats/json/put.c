@@ -55,14 +55,9 @@ void json_put_text(struct buffer *out, const char *text)
         buffer_add_text(out, "null");
         return;
     }
-    size_t plain = 0;
-    while (is_plain(text[plain]))
-        plain++;
-    if (text[plain]) {
-        json_put_bytes(out, bytes_of_text(text));
-        return;
-    }
-    uint8_t *into = buffer_extend(out, plain + 2);
-    into[0] = into[plain + 1] = '"';
-    memcpy(into + 1, text, plain);
+    buffer_add_byte(out, '"');
+    text = put_plain_start(out, text, '"');
+    if (*text)
+        json_put_characters(out, bytes_of_text(text));
+    buffer_add_byte(out, '"');
 }

@@ -2,6 +2,8 @@
 
 #include "formats/json/put.h"
 
+#define MOST_EXACT (UINT64_C(1) << 53) /* of the integers in a double */
+
 /** A value's place in its item. It is only spelled out for a remark, which is rare. */
 struct path {
     const struct path *parent;
@@ -70,7 +72,7 @@ static void put_address(struct buffer *out, uint64_t address)
 static void put_integer(const struct json_values *values, struct buffer *out,
                         const struct value *value, const struct type *type)
 {
-    const int64_t most = (int64_t)1 << 53;
+    const int64_t most = MOST_EXACT;
     bool quoted = false;
     if (values->for_doubles) {
         __int128 number = value_integer(value, type);
@@ -149,6 +151,7 @@ static void put_value(struct json_values *values, struct buffer *out, const stru
         break;
     case TYPE_BOOL:
         buffer_add_text(out, value_integer(&value, type) ? "true" : "false");
+        values->lost_bits |= value_integer(&value, type) >> 1 != 0;
         break;
     case TYPE_ENUM:
     case TYPE_FLAGS:
@@ -156,6 +159,7 @@ static void put_value(struct json_values *values, struct buffer *out, const stru
         break;
     case TYPE_FLOAT:
         put_real(values, out, value_real(&value), type->size);
+        values->lost_bits |= __builtin_isnan(value_real(&value));
         break;
     case TYPE_POINTER:
         put_address(out, (uint64_t)value_integer(&value, type));
@@ -182,7 +186,15 @@ static void put_value(struct json_values *values, struct buffer *out, const stru
 void json_put_value(struct json_values *values, struct buffer *out, const char *key,
                     struct cursor *cursor, const struct type *type)
 {
-    put_value(values, out, &(struct path){.name = key}, cursor, type);
+    uint64_t word;
+    if (value_peek_word(cursor, type, &word) &&
+        (!values->for_doubles || word <= MOST_EXACT ||
+         (type->kind == TYPE_SIGNED && -word <= MOST_EXACT))) {
+        number_put_word(out, word, type);
+        cursor_bytes(cursor, 1 + type->size);
+    } else {
+        put_value(values, out, &(struct path){.name = key}, cursor, type);
+    }
 }
 
 static void put_item_key(struct buffer *out, const char *prefix, const char *key)
@@ -203,13 +215,13 @@ void json_put_fields(struct json_values *values, struct buffer *out, const struc
 {
     struct fields fields = event_fields(event);
     struct cursor cursor = cursor_over(event->values);
-    struct cursor result = cursor;
+    size_t result_at = 0;
     const struct type *result_type = NULL;
     bool opened = false;
     for (size_t i = 0; i < fields.len; i++) {
         const struct field *field = &fields.items[i];
         if (field->is_result) {
-            result = cursor;
+            result_at = event->values.len - cursor.rest.len;
             result_type = field->type;
             if (i + 1 < fields.len)
                 value_skip(&cursor, field->type);
@@ -224,7 +236,9 @@ void json_put_fields(struct json_values *values, struct buffer *out, const struc
     if (opened)
         buffer_add_byte(out, '}');
     if (result_type) {
+        cursor = cursor_over(event->values);
+        cursor_bytes(&cursor, result_at);
         json_put_key(out, "ret");
-        json_put_value(values, out, "ret", &result, result_type);
+        json_put_value(values, out, "ret", &cursor, result_type);
     }
 }

@@ -8,13 +8,6 @@ int strfromf128(char *text, size_t size, const char *format, __float128 number);
 __float128 strtof128(const char *text, char **end);
 #endif
 
-#define TENS(first)                                                                       \
-    first "0" first "1" first "2" first "3" first "4" first "5" first "6" first "7" first \
-          "8" first "9"
-
-const char number_pairs_[201] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5")
-    TENS("6") TENS("7") TENS("8") TENS("9");
-
 #define POWERS(first) first, (first)*10, (first)*100, (first)*1000, (first)*10000
 
 const uint64_t number_powers_[20] = {POWERS(1UL), POWERS(100000UL), POWERS(10000000000UL),

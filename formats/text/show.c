@@ -6,12 +6,9 @@
 
 void show_name(struct buffer *out, const char *name)
 {
-    size_t plain = 0;
-    while (name[plain] >= ' ' && name[plain] <= '~')
-        plain++;
-    buffer_add(out, name, plain);
-    if (name[plain])
-        text_escape(out, bytes_of_text(name + plain), 0);
+    name = put_plain_start(out, name, 0);
+    if (*name)
+        text_escape(out, bytes_of_text(name), 0);
 }
 
 void show_frame(struct buffer *out, const struct frame *frame)
@@ -139,6 +136,14 @@ static void show_known(struct buffer *out, struct cursor *cursor, const struct v
 
 void show_value(struct buffer *out, struct cursor *cursor, const struct type *type)
 {
+    uint64_t word;
+    if (value_peek_word(cursor, type, &word) &&
+        (type->display == DISPLAY_DECIMAL ||
+         (type->display == DISPLAY_AUTO && word <= UINT32_MAX))) {
+        number_put_word(out, word, type);
+        cursor_bytes(cursor, 1 + type->size);
+        return;
+    }
     struct value value = value_read(cursor, type);
     if (value.status == VALUE_OK)
         show_known(out, cursor, &value, type);
@@ -207,8 +212,7 @@ void show_duration(struct buffer *out, uint64_t nanoseconds, size_t width)
         unit = " ms";
     }
     size_t len = number_width(thousandths / 1000) + strlen(".000 us");
-    if (len < width)
-        memset(buffer_extend(out, width - len), ' ', width - len);
+    put_spaces(out, len < width ? width - len : 0);
     number_put_fixed(out, thousandths, 3);
     if (!width && unit[1] == ' ')
         buffer_add(out, unit + 1, 2);

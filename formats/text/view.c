@@ -67,11 +67,6 @@ static inline void paint(const struct view *view, struct buffer *out, enum colou
         buffer_add_text(out, code_of(view, colour));
 }
 
-static inline void put_spaces(struct buffer *out, size_t count)
-{
-    memset(buffer_extend(out, count), ' ', count);
-}
-
 void view_heading(const struct view *view, struct buffer *out)
 {
     static const struct {
@@ -100,11 +95,9 @@ static void put_time_since(struct buffer *out, uint64_t ts, uint64_t since)
 static void put_id(struct buffer *out, uint32_t id)
 {
     unsigned width = number_width(id);
-    unsigned room = width > ID_WIDTH ? width : ID_WIDTH;
-    uint8_t *into = buffer_extend(out, room + 1);
-    memset(into, ' ', ID_WIDTH + 1);
-    into[room] = ' ';
-    number_fill(into + room - width, id, width);
+    put_spaces(out, width < ID_WIDTH ? ID_WIDTH - width : 0);
+    number_put(out, id);
+    buffer_add_byte(out, ' ');
 }
 
 static void put_duration(const struct view *view, struct buffer *out, const struct event *exit)

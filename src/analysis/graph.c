@@ -138,15 +138,13 @@ static void callers_take(void *context, const struct event *event, struct stack 
         tally_add(&node->tally, event, total, 0);
 }
 
-struct error *graph_write_callers(struct reading *reading, const struct pattern *pattern,
-                                  struct output *output)
+void graph_write_callers(struct reading *reading, const struct pattern *pattern,
+                         struct output *output)
 {
-    struct callers callers = {0};
-    TRY(matcher_bind(pattern, reading->sources.items, reading->sources.len, &callers.matcher));
+    struct callers callers = {.matcher = reading_matcher(reading, pattern)};
     reading_scan(reading, &(struct consumer){0, callers_take, &callers, NULL}, output);
     draw(&callers.tree, true, output);
     tree_free(&callers.tree);
     map_free(&callers.names);
     buffer_free(&callers.scratch);
-    return NULL;
 }

@@ -6,5 +6,5 @@
 void graph_write(struct reading *reading, struct output *output);
 
 /** The paths that lead to some functions: by recorded backtraces, or else by the traced calls. */
-MUST_USE struct error *graph_write_callers(struct reading *reading, const struct pattern *pattern,
-                                           struct output *output);
+void graph_write_callers(struct reading *reading, const struct pattern *pattern,
+                         struct output *output);

@@ -67,11 +67,18 @@ struct error *reading_open(const struct query *query, char *const *names, size_t
     reading->to = resolve(reading, query->to, UINT64_MAX);
     if (reading->from > reading->to)
         return error_usage("the time range ends before it starts");
-    TRY(selection_bind(&reading->selection, query->filters, reading->sources.items,
-                       reading->sources.len,
-                       query->follow && vec_last(&reading->sources)->is_live));
+    TRY(selection_bind(
+        &reading->selection, query->filters, reading->sources.items, reading->sources.len,
+        query->is_lenient || (query->follow && vec_last(&reading->sources)->is_live)));
     *out = TAKE(reading);
     return NULL;
+}
+
+struct matcher reading_matcher(const struct reading *reading, const struct pattern *pattern)
+{
+    struct matcher matcher;
+    error_free(matcher_bind(pattern, reading->sources.items, reading->sources.len, &matcher));
+    return matcher;
 }
 
 struct source *reading_extend(struct reading *reading)

@@ -22,6 +22,7 @@ struct query {
     struct moment from, to;
     bool whole_series; /* a base stands for all of its sessions, not its newest */
     bool follow;
+    bool is_lenient; /* a filter need not match anything */
     const _Atomic bool *interrupted;
 };
 
@@ -42,6 +43,9 @@ MUST_USE struct error *reading_open(const struct query *query, char *const *name
                                     struct reading **out);
 void reading_free(struct reading *reading);
 DEFINE_AUTO(reading)
+
+/** The pattern, which may be NULL, need not match anything. */
+struct matcher reading_matcher(const struct reading *reading, const struct pattern *pattern);
 
 /** Adds the session that comes after the last one in `base`, if there is one yet. */
 struct source *reading_extend(struct reading *reading);

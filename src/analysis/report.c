@@ -307,11 +307,11 @@ static void warn_of_groups(const struct totals *totals, enum table_format format
         say("%s", text);
 }
 
-struct error *report_write(struct reading *reading, const struct report_options *options,
-                           struct output *output)
+void report_write(struct reading *reading, const struct report_options *options,
+                  struct output *output)
 {
     SCOPED(totals) struct totals totals = {0};
-    TRY(totals_gather(&totals, reading, &options->grouping, output));
+    totals_gather(&totals, reading, &options->grouping, output);
     struct lines lines = {0};
     vec_foreach(row, &totals.rows)
         add_line(&lines, NULL, *row);
@@ -319,7 +319,6 @@ struct error *report_write(struct reading *reading, const struct report_options 
     warn_of_groups(&totals, options->format, output);
     (options->histogram ? write_histograms : write_totals)(reading, &lines, options, output);
     vec_free(&lines);
-    return NULL;
 }
 
 static struct cell change_in(const struct line *line, enum sort_key key)
@@ -397,13 +396,13 @@ static void put_sessions(struct buffer *out, const char *label, const struct rea
     buffer_add_byte(out, '\n');
 }
 
-struct error *report_write_diff(struct reading *before, struct reading *after,
-                                const struct report_options *options, struct output *output)
+void report_write_diff(struct reading *before, struct reading *after,
+                       const struct report_options *options, struct output *output)
 {
     SCOPED(totals) struct totals earlier = {0};
     SCOPED(totals) struct totals later = {0};
-    TRY(totals_gather(&earlier, before, &options->grouping, output));
-    TRY(totals_gather(&later, after, &options->grouping, output));
+    totals_gather(&earlier, before, &options->grouping, output);
+    totals_gather(&later, after, &options->grouping, output);
     struct lines lines = {0};
     vec_foreach(row, &later.rows)
         add_line(&lines, totals_find(&earlier, *row), *row);
@@ -418,5 +417,4 @@ struct error *report_write_diff(struct reading *before, struct reading *after,
     warn_of_groups(earlier.ungrouped ? &earlier : &later, options->format, output);
     write_changes(after, &lines, options, output);
     vec_free(&lines);
-    return NULL;
 }

@@ -30,15 +30,13 @@ struct report_options {
 /** Parses "self,calls" into the options. */
 MUST_USE struct error *report_parse_keys(const char *text, struct report_options *options);
 
-MUST_USE struct error *report_write(struct reading *reading, const struct report_options *options,
-                                    struct output *output);
+void report_write(struct reading *reading, const struct report_options *options,
+                  struct output *output);
 
 /** What changed. The sort keys go by the size of the change. */
-MUST_USE struct error *report_write_diff(struct reading *before, struct reading *after,
-                                         const struct report_options *options,
-                                         struct output *output);
+void report_write_diff(struct reading *before, struct reading *after,
+                       const struct report_options *options, struct output *output);
 
 /** The `limit` longest calls, with their values and callers. */
-MUST_USE struct error *report_write_slowest(struct reading *reading,
-                                            const struct report_options *options,
-                                            struct output *output);
+void report_write_slowest(struct reading *reading, const struct report_options *options,
+                          struct output *output);

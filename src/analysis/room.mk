@@ -15,3 +15,5 @@ libptracer_a_SOURCES += \
 	src/analysis/slowest.c \
 	src/analysis/totals.c \
 	src/analysis/totals.h
+
+dist_man_MANS += man/ptracer-read.1

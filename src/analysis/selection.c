@@ -29,6 +29,9 @@ static void offer(struct lookup *lookup, const char *function, const char *modul
 struct error *matcher_bind(const struct pattern *pattern, struct source *const *sources,
                            size_t count, struct matcher *out)
 {
+    *out = (struct matcher){0};
+    if (!pattern)
+        return NULL;
     struct lookup lookup = {pattern, .nearest.word = pattern->name};
     vec_foreach(definition, &sources[0]->catalog->definitions)
         offer(&lookup, (*definition)->function, (*definition)->module);
@@ -48,6 +51,8 @@ struct error *matcher_bind(const struct pattern *pattern, struct source *const *
 
 bool matcher_fits(const struct matcher *matcher, const char *function, const char *module)
 {
+    if (!matcher->pattern)
+        return true;
     return covers(matcher->pattern, module) &&
            (!strcmp(function, matcher->pattern->name) ||
             (!matcher->is_exact && pattern_fits(matcher->pattern, function)));
@@ -89,7 +94,7 @@ static bool rule_names(const struct rule *rule)
 }
 
 struct error *selection_bind(struct selection *selection, const struct command *command,
-                             struct source *const *sources, size_t count, bool more_may_come)
+                             struct source *const *sources, size_t count, bool is_lenient)
 {
     *selection = (struct selection){
         command, .settings = {(uint32_t)command->depth.value, command->least_duration.value, 0}};
@@ -101,11 +106,11 @@ struct error *selection_bind(struct selection *selection, const struct command *
         struct matcher matcher;
         TRY(check_rule(rule));
         struct error *err = matcher_bind(&rule->pattern, sources, count, &matcher);
-        if (err && !more_may_come)
+        if (!err && rule->condition)
+            err = check_condition(rule, &matcher, sources[0]->catalog);
+        if (err && !is_lenient)
             return err;
         error_free(err);
-        if (rule->condition)
-            TRY(check_condition(rule, &matcher, sources[0]->catalog));
         vec_push(&selection->matchers, matcher);
         selection->settings.actions |= rule->actions;
         selection->needs_values |= rule->condition != NULL;

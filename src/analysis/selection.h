@@ -7,8 +7,8 @@
 
 /** A pattern, looked up among the functions of some sessions. */
 struct matcher {
-    const struct pattern *pattern;
-    bool is_exact; /* some function has that very name, so it is no wildcard */
+    const struct pattern *pattern; /* NULL fits every function */
+    bool is_exact;                 /* some function has that very name, so it is no wildcard */
 };
 
 /** Fails, with a near match, if no function that was recorded or probed fits. `out` is set anyway.
@@ -28,12 +28,11 @@ struct selection {
 };
 
 /**
- * Refuses what cannot apply to these sessions; unless `more_may_come`, that includes a pattern that
- * matches nothing. The command is borrowed. Free the selection either way.
+ * Refuses what cannot apply to any session and, unless `is_lenient`, a pattern or a condition that
+ * fits no function of these. The command is borrowed. Free the selection either way.
  */
 MUST_USE struct error *selection_bind(struct selection *selection, const struct command *command,
-                                      struct source *const *sources, size_t count,
-                                      bool more_may_come);
+                                      struct source *const *sources, size_t count, bool is_lenient);
 
 const struct policy *selection_policy(struct selection *selection,
                                       const struct definition *definition);

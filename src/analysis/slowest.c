@@ -45,8 +45,7 @@ static bool is_wanted(struct slowest *slowest, const struct definition *definiti
         vec_push(&slowest->verdicts, 0);
     uint8_t *verdict = &slowest->verdicts.items[definition->id];
     if (!*verdict)
-        *verdict = 1 + (!slowest->only.pattern ||
-                        matcher_fits(&slowest->only, definition->function, definition->module));
+        *verdict = 1 + matcher_fits(&slowest->only, definition->function, definition->module);
     return *verdict == 2;
 }
 
@@ -114,8 +113,8 @@ static struct cell cell_from(struct table *table, enum cell_kind kind,
     return cell_text(kind, text.len ? arena_strdup(&table->arena, buffer_text(&text)) : NULL);
 }
 
-struct error *report_write_slowest(struct reading *reading, const struct report_options *options,
-                                   struct output *output)
+void report_write_slowest(struct reading *reading, const struct report_options *options,
+                          struct output *output)
 {
     static const struct table_column columns[] = {
         {NULL, "fn", IN_DATA},
@@ -130,10 +129,8 @@ struct error *report_write_slowest(struct reading *reading, const struct report_
         {"CALL", "call", IN_TEXT | IN_CSV},
         {NULL, NULL, IN_JSON},
     };
-    struct slowest slowest = {.limit = options->limit};
-    if (options->grouping.only)
-        TRY(matcher_bind(options->grouping.only, reading->sources.items, reading->sources.len,
-                         &slowest.only));
+    struct slowest slowest = {options->limit,
+                              .only = reading_matcher(reading, options->grouping.only)};
     reading_scan(reading, &(struct consumer){NEED_VALUES | NEED_ENTRY_VALUES, take, &slowest, NULL},
                  output);
     prune(&slowest);
@@ -161,5 +158,4 @@ struct error *report_write_slowest(struct reading *reading, const struct report_
     table_write(&table, options->format, output);
     vec_free(&slowest.calls);
     vec_free(&slowest.verdicts);
-    return NULL;
 }

@@ -33,17 +33,12 @@ static bool find_field(struct fields fields, const char *key, size_t *index)
     return false;
 }
 
-static bool is_named(const struct gathering *gathering, const struct definition *definition)
-{
-    return !gathering->only.pattern ||
-           matcher_fits(&gathering->only, definition->function, definition->module);
-}
-
 static struct account account_for(struct gathering *gathering, const struct definition *definition)
 {
     const char *key = gathering->grouping->key;
-    struct account account = {routines_get(&gathering->totals->routines, definition),
-                              .is_wanted = is_named(gathering, definition)};
+    struct account account = {
+        routines_get(&gathering->totals->routines, definition),
+        .is_wanted = matcher_fits(&gathering->only, definition->function, definition->module)};
     if (key && !find_field(definition->entry, key, &account.index)) {
         account.at_exit = true;
         account.is_wanted &= find_field(definition->exit, key, &account.index);
@@ -216,18 +211,20 @@ static inline void take_exit(struct gathering *gathering, const struct event *ex
     struct account *account = account_of(gathering, call->definition);
     bool is_outermost = routine_exit(&gathering->totals->routines, account->routine, stack);
     struct row *row = NULL;
-    uint64_t total = is_outermost ? exit->dur : 0;
-    if (gathering->grouping->key) {
-        if (account->is_wanted)
-            row = find_row(gathering, account, call->pid, call->tid,
-                           account->at_exit
-                               ? place_in(event_fields(exit), exit->values, account->index)
-                               : place_in(call->definition->entry, stack_entry_values(stack, call),
-                                          account->index));
-        total = uncounted_time(stack, call, row, exit->dur, is_outermost);
-    } else if (account->is_wanted) {
+    const struct grouping *grouping = gathering->grouping;
+    if (account->is_wanted && grouping->key)
+        row =
+            find_row(gathering, account, call->pid, call->tid,
+                     account->at_exit ? place_in(event_fields(exit), exit->values, account->index)
+                                      : place_in(call->definition->entry,
+                                                 stack_entry_values(stack, call), account->index));
+    else if (account->is_wanted)
         row = row_of(gathering, account, call->pid, call->tid, NULL);
-    }
+    bool rows_vary =
+        grouping->key || (grouping->by_thread && stack->track >= TRACK_FIRST_COROUTINE);
+    uint64_t total = rows_vary      ? uncounted_time(stack, call, row, exit->dur, is_outermost)
+                     : is_outermost ? exit->dur
+                                    : 0;
     if (!row)
         return;
     tally_add(&row->tally, exit, total, call_self_time(call, exit));
@@ -277,42 +274,42 @@ static void list_keys(struct buffer *out, struct fields fields)
     }
 }
 
-static struct error *check_key(struct gathering *gathering, const struct catalog *catalog)
+struct error *totals_check(const struct reading *reading, const struct grouping *grouping)
 {
+    struct matcher only;
+    TRY(matcher_bind(grouping->only, reading->sources.items, reading->sources.len, &only));
+    if (!grouping->key)
+        return NULL;
     SCOPED(buffer) struct buffer keys = {0};
-    vec_foreach(each, &catalog->definitions) {
-        if (account_of(gathering, *each)->is_wanted)
+    vec_foreach(each, &reading->catalog.definitions) {
+        size_t index;
+        if (!matcher_fits(&only, (*each)->function, (*each)->module))
+            continue;
+        if (find_field((*each)->entry, grouping->key, &index) ||
+            find_field((*each)->exit, grouping->key, &index))
             return NULL;
-        if (is_named(gathering, *each)) {
-            list_keys(&keys, (*each)->entry);
-            list_keys(&keys, (*each)->exit);
-        }
+        list_keys(&keys, (*each)->entry);
+        list_keys(&keys, (*each)->exit);
     }
     if (!keys.len)
         return error_usage("--by %s: no values were recorded; record them with -A, -R or -a",
-                           gathering->grouping->key);
+                           grouping->key);
     keys.len--;
-    return error_usage("--by %s: no such item was recorded; there are:%s", gathering->grouping->key,
+    return error_usage("--by %s: no such item was recorded; there are:%s", grouping->key,
                        buffer_text(&keys));
 }
 
-struct error *totals_gather(struct totals *totals, struct reading *reading,
-                            const struct grouping *grouping, struct output *output)
+void totals_gather(struct totals *totals, struct reading *reading, const struct grouping *grouping,
+                   struct output *output)
 {
-    struct gathering gathering = {totals, .grouping = grouping};
-    if (grouping->only)
-        TRY(matcher_bind(grouping->only, reading->sources.items, reading->sources.len,
-                         &gathering.only));
-    struct error *err = grouping->key ? check_key(&gathering, &reading->catalog) : NULL;
-    struct consumer consumer = {grouping->key ? NEED_VALUES | NEED_ENTRY_VALUES : 0, take,
-                                &gathering, NULL};
-    if (!err)
-        reading_scan(reading, &consumer, output);
+    struct gathering gathering = {totals, grouping,
+                                  .only = reading_matcher(reading, grouping->only)};
+    unsigned needs = grouping->key ? NEED_VALUES | NEED_ENTRY_VALUES : 0;
+    reading_scan(reading, &(struct consumer){needs, take, &gathering, NULL}, output);
     vec_free(&gathering.accounts);
     buffer_free(&gathering.value);
     buffer_free(&gathering.json);
     json_values_free(&gathering.values);
-    return err;
 }
 
 void totals_free(struct totals *totals)

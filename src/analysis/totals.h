@@ -36,9 +36,12 @@ struct totals {
     struct arena arena;
 };
 
-/** The totals borrow from the reading. Free them either way. */
-MUST_USE struct error *totals_gather(struct totals *totals, struct reading *reading,
-                                     const struct grouping *grouping, struct output *output);
+/** Refuses a pattern that matches nothing, and an item that was not recorded. */
+MUST_USE struct error *totals_check(const struct reading *reading, const struct grouping *grouping);
+
+/** The totals borrow from the reading. */
+void totals_gather(struct totals *totals, struct reading *reading, const struct grouping *grouping,
+                   struct output *output);
 
 /** The row for the same function, thread and value as one from other totals; or NULL. */
 struct row *totals_find(const struct totals *totals, const struct row *like);

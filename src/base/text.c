@@ -27,7 +27,7 @@ bool text_is_inert(uint32_t code)
     bool control = code < 0x20 || (code >= 0x7f && code < 0xa0);
     bool reorders = code == 0x61c || code == 0x200e || code == 0x200f ||
                     (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return !control && !reorders;
+    return !control && !reorders && code != 0xfffe && code != 0xffff; /* XML forbids those two */
 }
 
 static void escape_byte(struct buffer *out, uint8_t byte)

@@ -16,6 +16,7 @@ static __attribute__((noinline)) struct stack *switch_to(struct stacks *stacks, 
     struct stack *stack = map_get(&stacks->by_track, track);
     if (!stack) {
         stack = spare ? TAKE(spare) : NEW(struct stack);
+        stacks->has_coroutines |= track >= TRACK_FIRST_COROUTINE;
         stack->track = track;
         stack->serial = stack->serial ?: ++stacks->serials;
         stack->latest_ts = stack->values.len = 0;
@@ -57,7 +58,9 @@ static __attribute__((noinline)) void cut_ended(struct stacks *stacks, struct st
         bool is_its_exit = event->kind == EVENT_EXIT && top->ts == event->ts - event->dur;
         if (top->recorded_depth < event->depth || is_its_exit)
             break;
-        cut_top(stacks, stack, stack->latest_ts);
+        /* It is known to have lasted until its track's latest event. But a thread that runs
+         * coroutines may have later ones, and its time must not go back. */
+        cut_top(stacks, stack, stacks->has_coroutines ? event->ts : stack->latest_ts);
     }
 }
 

@@ -47,6 +47,7 @@ struct stacks {
     struct map by_track;
     struct stack *current;
     uint32_t serials;
+    bool has_coroutines;
 };
 
 /** May change the event's depth. */

@@ -26,19 +26,34 @@ static struct error *add_reading(struct job *job, char *const *names, size_t cou
     return NULL;
 }
 
-/** For a diff, the earlier reading comes second. */
+/** What the user names need only be in one of the two. The earlier reading comes second. */
+static struct error *open_diff(struct job *job)
+{
+    struct read_options *options = &job->options;
+    struct words *names = &options->sessions;
+    AUTO(reading) struct reading *both = NULL;
+    vec_push(names, (char *)options->diff);
+    TRY(reading_open(&options->query, names->items, names->len, &both));
+    TRY(totals_check(both, &options->report.grouping));
+    options->query.is_lenient = true;
+    TRY(add_reading(job, names->items, names->len - 1));
+    return add_reading(job, &vec_last(names), 1);
+}
+
 static struct error *open_readings(struct job *job)
 {
     const struct read_options *options = &job->options;
     if (options->help || options->list)
         return NULL;
+    if (options->diff)
+        return open_diff(job);
     if (options->reader == READER_INFO) {
         vec_foreach(name, &options->sessions)
             TRY(add_reading(job, name, 1));
         return NULL;
     }
     TRY(add_reading(job, options->sessions.items, options->sessions.len));
-    return options->diff ? add_reading(job, (char *[]){(char *)options->diff}, 1) : NULL;
+    return totals_check(job->readings.items[0], &options->report.grouping);
 }
 
 static struct error *open_output(struct job *job)
@@ -101,16 +116,18 @@ static struct error *answer(struct job *job)
         return replay_write(reading, options->view, options->by_thread, output);
     if (options->reader == READER_EXPORT)
         return export(options, reading, output);
-    if (options->reader == READER_GRAPH && options->subject.len)
-        return graph_write_callers(reading, &options->subject.items[0]->pattern, output);
-    if (options->reader == READER_GRAPH) {
+    const struct report_options *report = &options->report;
+    if (options->reader == READER_GRAPH && report->grouping.only)
+        graph_write_callers(reading, report->grouping.only, output);
+    else if (options->reader == READER_GRAPH)
         graph_write(reading, output);
-        return NULL;
-    }
-    if (options->diff)
-        return report_write_diff(job->readings.items[1], reading, &options->report, output);
-    return (options->slowest ? report_write_slowest : report_write)(reading, &options->report,
-                                                                    output);
+    else if (options->diff)
+        report_write_diff(job->readings.items[1], reading, report, output);
+    else if (options->slowest)
+        report_write_slowest(reading, report, output);
+    else
+        report_write(reading, report, output);
+    return NULL;
 }
 
 static struct error *run(struct job *job)
@@ -118,8 +135,8 @@ static struct error *run(struct job *job)
     TRY(open_readings(job));
     TRY(open_output(job));
     struct error *err = answer(job);
-    bool was_left = job->output.is_over && !job->pager.pid;
     err = error_first(err, output_close(&job->output));
+    bool was_left = job->output.is_over && !job->pager.pid;
     pager_finish(&job->pager);
     if (!err && interrupted && !job->options.query.follow)
         return error_new("interrupted; the output is not whole");

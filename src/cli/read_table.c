@@ -67,10 +67,10 @@ struct page {
 static const struct page pages[] = {
     {"replay", "Shows every call as an indented tree, with its values and duration.\n",
      "FIELD is time, elapsed, delta, duration, pid, tid, module or none.\n",
-     "  ptracer replay -F handle -D 2               handle and its direct callees\n"
-     "  ptracer replay -t 1ms -f +elapsed           the slow calls, and when\n"
-     "  ptracer replay -T 'open@if:retval<0,filter' only the calls that failed\n"
-     "  ptracer replay --follow                     while it is being recorded\n"},
+     "  ptracer replay -F handle -D 2                handle and its direct callees\n"
+     "  ptracer replay -t 1ms -f +elapsed            the slow calls, and when\n"
+     "  ptracer replay -T 'open@if:retval<0,filter'  only the calls that failed\n"
+     "  ptracer replay --follow                      while it is being recorded\n"},
     {"report",
      "Sums the calls of each function. Recursion counts once in TOTAL. A call that\n"
      "was cut or unwound counts there and in SELF, but not from MIN to MAX.\n",

@@ -51,6 +51,29 @@ void value_skip(struct cursor *cursor, const struct type *type);
 /** An integer, bool, enum, flag set or pointer, widened with its sign if it has one. */
 __int128 value_integer(const struct value *value, const struct type *type);
 
+/**
+ * A short cut for the commonest value: a known integer of four or eight bytes, widened with its
+ * sign if it has one. It is 1 + type->size bytes long. For anything else, returns false.
+ */
+static inline bool value_peek_word(const struct cursor *cursor, const struct type *type,
+                                   uint64_t *out)
+{
+    const uint8_t *at = cursor->rest.data;
+    size_t size = type->size;
+    if (type->kind > TYPE_UNSIGNED || cursor->rest.len <= size || *at != VALUE_OK)
+        return false;
+    if (size == 8) {
+        memcpy(out, at + 1, 8);
+    } else if (size == 4) {
+        uint32_t half;
+        memcpy(&half, at + 1, 4);
+        *out = type->kind == TYPE_SIGNED ? (uint64_t)(int32_t)half : half;
+    } else {
+        return false;
+    }
+    return true;
+}
+
 /** A TYPE_FLOAT of any size, exactly. */
 __float128 value_real(const struct value *value);
 

@@ -13,9 +13,9 @@ Record = dict[str, Any]
 START = 1_000_000_000
 COROUTINE = 1 << 32  # the first such track
 
-LONG = {"kind": "signed", "size": 8}
-DOUBLE = {"kind": "float", "size": 8}
-STRING = {"kind": "string"}
+LONG: Record = {"kind": "signed", "size": 8}
+DOUBLE: Record = {"kind": "float", "size": 8}
+STRING: Record = {"kind": "string"}
 
 
 def type_of(value: Any) -> Record:
