@@ -267,7 +267,8 @@ void spec_set_pick(const struct spec_set *spec, struct picks *out)
         vec_foreach(match, &choice->matches) {
             uintptr_t place = (uintptr_t)map_get(&places, match->key);
             if (!place) {
-                vec_push(out, (struct pick){match->function, match->key, match->in_executable});
+                vec_push(out, (struct pick){match->function, match->key,
+                                            .in_executable = match->in_executable});
                 place = out->len;
                 map_put(&places, match->key, (void *)place);
             }
