@@ -75,9 +75,15 @@ struct thread_variable {
 };
 bool abi_thread_variable(struct bytes code, file_addr pc, struct thread_variable *out);
 
+enum {
+    ABI_FOLLOWED_WORDS = 512
+};
+
 struct register_fate {
     uint64_t read;     /* on some path the value is certainly used */
     uint64_t returned; /* on some path it is still there when the function returns */
+    uint64_t
+        stack_read[ABI_FOLLOWED_WORDS / 64]; /* from an entry: the argument words that are loaded */
 };
 
 /** What becomes of the values that are in registers at the offset `from` of a function's code. */

@@ -7,7 +7,7 @@
 #include "arch/x86_64/decode.h"
 
 enum {
-    FOLLOWED_INSTRUCTIONS = 400,
+    FOLLOWED_INSTRUCTIONS = 1000,
     FOLLOWED_PATHS = 32,
     LOCATOR_INSTRUCTIONS = 12,
 };
@@ -99,12 +99,58 @@ static struct effect effect_of(const cs_insn *instruction)
 struct path {
     size_t at;
     uint64_t untouched;
+    int64_t rsp, rbp; /* from the first argument on the stack, or `unknown` */
 };
+
+static const int64_t unknown = INT64_MIN;
+
+static void note_stack_reads(const cs_insn *instruction, const struct path *path,
+                             struct register_fate *fate)
+{
+    const cs_x86 *x86 = &instruction->detail->x86;
+    bool reads_first = is_one_of(instruction, "push cmp test fld fild ");
+    for (size_t i = !reads_first; i < x86->op_count && !is_one_of(instruction, "lea nop "); i++) {
+        const cs_x86_op *operand = &x86->operands[i];
+        if (operand->type != X86_OP_MEM || operand->mem.index)
+            continue;
+        int64_t base = operand->mem.base == X86_REG_RSP   ? path->rsp
+                       : operand->mem.base == X86_REG_RBP ? path->rbp
+                                                          : unknown;
+        int64_t start = base == unknown ? -1 : base + operand->mem.disp;
+        for (int64_t word = start / ABI_WORD;
+             start >= 0 && word < ABI_FOLLOWED_WORDS && word * ABI_WORD < start + operand->size;
+             word++)
+            fate->stack_read[word / 64] |= UINT64_C(1) << word % 64;
+    }
+}
+
+static void move_stack(const cs_insn *instruction, struct path *path)
+{
+    const cs_x86_op *operands = instruction->detail->x86.operands;
+    unsigned id = instruction->id;
+    bool has_target = instruction->detail->x86.op_count && id != X86_INS_PUSH;
+    int64_t change = id == X86_INS_PUSH ? -ABI_WORD : id == X86_INS_POP ? ABI_WORD : 0;
+    if (has_target && (is_register(operands, X86_REG_RBP) || is_register(operands, X86_REG_EBP) ||
+                       is_register(operands, X86_REG_BP) || is_register(operands, X86_REG_BPL)))
+        path->rbp =
+            id == X86_INS_MOV && is_register(&operands[1], X86_REG_RSP) ? path->rsp : unknown;
+    if (has_target && is_register(operands, X86_REG_RSP)) {
+        if ((id == X86_INS_ADD || id == X86_INS_SUB) && operands[1].type == X86_OP_IMM)
+            change = id == X86_INS_ADD ? operands[1].imm : -operands[1].imm;
+        else
+            path->rsp = unknown;
+    }
+    if (id == X86_INS_LEAVE)
+        path->rsp = path->rbp = unknown;
+    if (path->rsp != unknown)
+        path->rsp += change;
+}
 
 struct register_fate abi_follow_registers(struct bytes code, size_t from)
 {
     struct register_fate fate = {0};
-    struct path paths[FOLLOWED_PATHS] = {{from, all_registers}};
+    struct path paths[FOLLOWED_PATHS] = {
+        {from, all_registers, from ? unknown : -ABI_FRAME_AT_ENTRY, unknown}};
     size_t pending = 1, budget = FOLLOWED_INSTRUCTIONS;
     while (pending) {
         struct path path = paths[--pending];
@@ -118,13 +164,17 @@ struct register_fate abi_follow_registers(struct bytes code, size_t from)
             struct effect effect = effect_of(decoded);
             fate.read |= effect.read & path.untouched;
             path.untouched &= ~effect.written;
+            note_stack_reads(decoded, &path, &fate);
+            move_stack(decoded, &path);
             path.at += step.length;
             if (step.flow == FLOW_RETURN)
                 fate.returned |= path.untouched;
             if (step.flow == FLOW_BRANCH && step.target > path.at && pending < FOLLOWED_PATHS)
-                paths[pending++] = (struct path){step.target, path.untouched};
+                paths[pending++] = (struct path){step.target, path.untouched, path.rsp, path.rbp};
             if (step.flow == FLOW_JUMP)
                 path.at = step.target;
+            else if (!from && (step.flow == FLOW_CALL || step.flow == FLOW_INDIRECT_CALL))
+                path.untouched = 0;
             else if (step.flow != FLOW_NEXT && step.flow != FLOW_BRANCH)
                 break;
         }

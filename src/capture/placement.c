@@ -85,6 +85,10 @@ static struct location tracked_location(const struct prototype *prototype,
         else
             kept.missing = VALUE_UNKNOWN_PLACE;
     }
+    /* LLVM names just the first register of a 128-bit integer. */
+    if (kept.count == 1 && pieces->kind == PIECE_REGISTER &&
+        pieces->size > abi_register_size(pieces->reg))
+        pieces->size = abi_register_size(pieces->reg);
     return kept;
 }
 
@@ -137,16 +141,37 @@ static bool any_differs(const struct accounts *accounts, size_t count)
     return false;
 }
 
+/** What a function's code does with its arguments. It is decoded only if DWARF leaves a doubt. */
+struct usage {
+    const struct function *function;
+    struct register_fate fate;
+    bool is_known;
+};
+
+static bool is_used(struct usage *usage, const struct piece *piece)
+{
+    if (!usage->is_known)
+        usage->fate = abi_follow_registers(function_code(usage->function), 0);
+    usage->is_known = true;
+    if (piece_registers(piece))
+        return piece_registers(piece) & usage->fate.read;
+    uint64_t end = piece->offset + (piece->kind == PIECE_FRAME ? piece->size : ABI_WORD);
+    for (uint64_t word = piece->offset / ABI_WORD;
+         word < ABI_FOLLOWED_WORDS && word * ABI_WORD < end; word++)
+        if (usage->fate.stack_read[word / 64] >> word % 64 & 1)
+            return true;
+    return false;
+}
+
 /** The pieces of the convention that DWARF confirms, or that the code is seen to use. */
-static struct location borne_out(const struct accounts *accounts, uint64_t used,
-                                 bool stack_is_certain, struct arena *arena)
+static struct location borne_out(const struct accounts *accounts, struct usage *usage,
+                                 struct arena *arena)
 {
     struct piece *pieces = ARENA_NEW(arena, struct piece, accounts->usual.count);
     struct location kept = {pieces, 0, VALUE_OPTIMISED_OUT};
     for (size_t i = 0; i < accounts->usual.count; i++) {
         const struct piece *piece = &accounts->usual.pieces[i];
-        if (compare(accounts->tracked, piece) == VERDICT_AGREES || piece_registers(piece) & used ||
-            (stack_is_certain && piece->kind == PIECE_FRAME))
+        if (compare(accounts->tracked, piece) == VERDICT_AGREES || is_used(usage, piece))
             pieces[kept.count++] = *piece;
     }
     return kept;
@@ -161,14 +186,12 @@ static bool place_for_llvm(const struct function *function, const struct prototy
                            const struct accounts *accounts, struct location *out,
                            struct arena *arena)
 {
-    uint64_t used = abi_follow_registers(function_code(function), 0).read;
+    struct usage usage = {.function = function};
     bool is_exported = !function->is_local && !function->is_clone;
     bool is_intact = !any_differs(accounts, prototype->count);
     for (size_t i = 0; i < prototype->count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
-        bool is_copied = parameter->type->kind == CTYPE_STRUCT && parameter->type->size > 16;
-        out[i] = borne_out(&accounts[i], used, is_exported && (is_copied || is_located(parameter)),
-                           arena);
+        out[i] = borne_out(&accounts[i], &usage, arena);
         if (!accounts[i].usual.count)
             out[i] = accounts[i].tracked;
         else if (out[i].count < accounts[i].usual.count || !is_located(parameter))

@@ -178,16 +178,32 @@ static bool is_optimised(struct debug *debug, Dwarf_Die *outer, const struct pro
     return unit->is_optimised;
 }
 
-/** In optimised code, nothing says when a copy's slot in the frame is filled. */
-static void distrust_slots(struct prototype *prototype)
+static bool formula_loads(const struct formula *formula)
+{
+    return formula && (formula->kind == FORMULA_LOAD || formula_loads(formula->a) ||
+                       formula_loads(formula->b));
+}
+
+/*
+ * In optimised code, gcc names a copy's slot in memory before the store that fills it has run, and
+ * so does any compiler that gives one place for the whole copy.
+ */
+static void distrust_memory(struct prototype *prototype)
 {
     for (size_t i = 0; i < prototype->count; i++) {
-        struct parameter *parameter = &prototype->parameters[i];
-        const struct piece *pieces = parameter->location.pieces;
-        for (size_t j = 0; parameter->tracking == TRACKING_FIXED && j < parameter->location.count;
-             j++)
-            if (pieces[j].kind == PIECE_RELATIVE || pieces[j].kind == PIECE_MEMORY)
-                parameter->location = location_missing(VALUE_UNKNOWN_PLACE);
+        struct location *location = &prototype->parameters[i].location;
+        if (prototype->llvm_version && prototype->parameters[i].tracking == TRACKING_LISTED)
+            continue;
+        struct piece *pieces = (struct piece *)location->pieces;
+        size_t kept = 0;
+        for (size_t j = 0; j < location->count; j++) {
+            if (pieces[j].kind == PIECE_RELATIVE || pieces[j].kind == PIECE_MEMORY ||
+                formula_loads(pieces[j].formula))
+                location->missing = VALUE_UNKNOWN_PLACE;
+            else
+                pieces[kept++] = pieces[j];
+        }
+        location->count = kept;
     }
 }
 
@@ -225,7 +241,7 @@ static bool read_prototype(const struct function *function, struct source *sourc
     Dwarf_Die outer = is_inlined ? ((const struct inlined_copy *)function)->outer : source->die;
     out->is_optimised = is_optimised(debug, &outer, out);
     if (is_inlined && out->is_optimised)
-        distrust_slots(out);
+        distrust_memory(out);
     return !unit->is_broken && !home->is_broken;
 }
 

@@ -23,7 +23,7 @@ volatile long elsewhere = 77;
 TRACED void put_int(long n) { printf("%ld\n", n); }
 TRACED void put_real(double x) { printf("%.17g\n", x); }
 TRACED void put_text(const char *s) { puts(s); }
-TRACED void escape(void *p) { (void)p; }
+__attribute__((used)) TRACED void escape(void *p) { (void)p; }
 """
 INTEGERS = {"char": 8, "signed char": 8, "unsigned char": 8, "short": 16, "unsigned short": 16,
             "int": 32, "unsigned": 32, "long": 64, "unsigned long": 64, "__int128": 128,
@@ -162,9 +162,11 @@ class Program:
         for _, part in parts:
             if part.kind == "int" and part.bits <= 64 and rng.random() < 0.2:
                 part.bits = rng.randint(2, part.bits)
+        attribute = rng.choices(["", "packed", "aligned(16)"], [30, kind == "struct", 1])[0]
+        if attribute == "packed":  # DWARF shows it only by a member that is out of line
+            parts.insert(0, ("first", Type("bool", "bool")))
         name = f"{kind} t{len(self.definitions)}"
         members = " ".join(f"{part.declare(key)};" for key, part in parts)
-        attribute = rng.choices(["", "packed", "aligned(16)"], [30, 1, 1])[0]
         self.definitions.append(f"{name} {{ {members} }} __attribute__(({attribute}));")
         return Type(kind, name, parts=parts)
 
@@ -176,7 +178,9 @@ class Program:
         if use == "pointer" and kind.name == "char":
             use = "plain"
         values = [[leaf.pick(self.rng) for _, _, leaf in kind.leaves("")] for _ in range(CALLS)]
-        return Variable(name, kind, use, values[:1] * CALLS if self.rng.random() < 0.2 else values)
+        # For a constant that is changed at once, compilers record only what it becomes.
+        is_constant = self.rng.random() < 0.2 and use != "changed"
+        return Variable(name, kind, use, values[:1] * CALLS if is_constant else values)
 
     def _function(self, name: str) -> Function:
         rng = self.rng
@@ -188,7 +192,7 @@ class Program:
         return Function(name, linkage, parameters, result)
 
     def _definition(self, function: Function) -> str:
-        prefix = {"weak": "TRACED", "global": "__attribute__((noinline))",
+        prefix = {"weak": "__attribute__((used)) TRACED", "global": "__attribute__((noinline))",
                   "static": "__attribute__((noinline)) static",
                   "inline": "__attribute__((always_inline)) static inline"}[function.linkage]
         first, body = "", ""
@@ -208,7 +212,7 @@ class Program:
         body = ""
         for each in function.parameters:
             body += f"{each.type.declare(each.name)}; {each.filled(each.name, call)}\n"
-            if each.values[0] != each.values[1] and self.rng.random() < 0.7:
+            if each.use == "changed" or (each.values[0] != each.values[1] and self.rng.random() < 0.7):
                 body += f"escape(&{each.name});\n"
         arguments = ", ".join("&" * (each.use == "pointer") + each.name for each in function.parameters)
         code = f"{function.name}({arguments});"
