@@ -71,12 +71,18 @@ struct wish {
     const char *refusal; /* out: why it lies in none, or NULL */
 };
 
+/** What the process adds to what the file says of an instruction. */
+enum restraint {
+    RESTRAINT_NONE,
+    RESTRAINT_LABEL,  /* control can come to it */
+    RESTRAINT_PINNED, /* it must stay where it is */
+};
+
 struct window_request {
     struct wish *wishes; /* in order of address */
     size_t wish_count;
 
-    /** Whether the instruction at `address` must stay where it is. May be NULL. */
-    bool (*is_pinned)(void *context, file_addr address);
+    enum restraint (*restraint)(void *context, file_addr address);
     void *context;
 };
 

@@ -79,7 +79,7 @@ enum {
 
 /** An entry's goes on with its return address, and a gap's with `dropped`. */
 struct record_header {
-    uint32_t id; /* the hook's, or 0 for a gap */
+    uint32_t id; /* the tap's, or 0 for a gap */
     uint32_t size;
     uint64_t ticks;
     remote_addr frame; /* of a gap: `dropped_frame` */
@@ -101,7 +101,7 @@ enum {
 
 struct stub_tables {
     uint64_t marks[1 << STUB_MARK_BITS]; /* frames whose entry a sieve turned away */
-    uint64_t callers[(1 << STUB_CALLER_BITS) + STUB_CALLER_WAYS]; /* return addresses with a hook */
+    uint64_t callers[(1 << STUB_CALLER_BITS) + STUB_CALLER_WAYS]; /* return addresses with a tap */
 };
 
 /** The start of an arena of stubs, which is read-only and executable. */

@@ -1,6 +1,6 @@
 /*
  * Stubs: the code that a window's jump leads to. A stub runs the window's instructions, and before
- * some of them a hook, which logs a record. A hook keeps every register, flag and the red zone.
+ * some of them a tap, which logs a record. A tap keeps every register, flag and the red zone.
  *
  * A stub describes itself, so that a thread can be taken out of it at any instruction, even by a
  * later tracer. A change of its layout needs a new STUB_ARENA_MAGIC.
@@ -71,16 +71,17 @@ struct section {
     const uint64_t *addresses; /* by read: those of the module and linked kinds; or NULL */
 };
 
-/* Hooks on one instruction run in this order. */
-enum hook_kind {
-    HOOK_RETURNED, /* on a return address, for a thread that has just come back to it */
-    HOOK_ENTRY,
-    HOOK_LEAVING, /* on a return instruction */
-    HOOK_KINDS,
+/* Taps on one instruction run in this order. */
+enum tap_kind {
+    TAP_PERCH,    /* no tap: an instruction that does nothing, on which a breakpoint can sit */
+    TAP_RETURNED, /* on a return address, for a thread that has just come back to it */
+    TAP_ENTRY,
+    TAP_LEAVING, /* on a return instruction */
+    TAP_KINDS,
 };
 
-struct hook {
-    enum hook_kind kind;
+struct tap {
+    enum tap_kind kind;
     remote_addr address;
     uint32_t id;
     const struct section *sections;
@@ -91,10 +92,10 @@ struct hook {
     uint64_t caller_salt;      /* an entry stops unless its caller is listed under this; or 0 */
 };
 
-/** Where a hook's first section starts in its record. */
-static inline uint32_t hook_header_size(enum hook_kind kind)
+/** Where a tap's first section starts in its record. */
+static inline uint32_t tap_header_size(enum tap_kind kind)
 {
-    return sizeof(struct record_header) + (kind == HOOK_ENTRY ? sizeof(remote_addr) : 0);
+    return sizeof(struct record_header) + (kind == TAP_ENTRY ? sizeof(remote_addr) : 0);
 }
 
 /** The first of the STUB_CALLER_WAYS places in `callers` where a stub looks for `address ^ salt`.
@@ -117,8 +118,8 @@ const uint64_t (*arch_stub_syscalls(size_t *count))[7];
 struct bytes arch_stub_routines(void);
 
 /**
- * Where in an arena a hook comes when it needs the tracer: its thread has no ring, or its caller
- * is not listed. With no breakpoint there, the hook does nothing.
+ * Where in an arena a tap comes when it needs the tracer: its thread has no ring, or its caller
+ * is not listed. With no breakpoint there, the tap does nothing.
  */
 size_t arch_stub_stop_offset(void);
 
@@ -143,10 +144,10 @@ struct stub_header {
 };
 
 struct stub_request {
-    struct window window;     /* by its addresses in the process */
-    struct bytes code;        /* its instructions */
-    const struct hook *hooks; /* in order of address, and then of kind */
-    size_t hook_count;
+    struct window window;   /* by its addresses in the process */
+    struct bytes code;      /* its instructions */
+    const struct tap *taps; /* in order of address, and then of kind */
+    size_t tap_count;
 
     remote_addr at, arena; /* the size does not depend on these */
     remote_addr beacon, tables;
@@ -159,11 +160,11 @@ MUST_USE struct error *arch_stub_emit(const struct stub_request *request, struct
 /** A thread's position in the program's own terms. */
 struct stub_place {
     remote_addr pc;
-    uint8_t passed; /* hooks of a lower kind on that instruction have run */
-    uint8_t hook;   /* the kind of the hook that it is inside, or HOOK_KINDS */
+    uint8_t passed; /* taps of a lower kind on that instruction have run */
+    uint8_t tap;    /* the kind of the tap that it is inside, or TAP_KINDS */
 };
 
-/** The stack from the stack pointer up, as far as a hook and a routine use it. */
+/** The stack from the stack pointer up, as far as a tap and a routine use it. */
 struct stub_stack {
     uint64_t words[12];
 };
@@ -182,13 +183,11 @@ bool arch_stub_leave(struct bytes stub, remote_addr at, const struct stub_stack 
 /** Where in the stub a thread goes on from a place in its window; 0 if there is no such place. */
 remote_addr arch_stub_enter(struct bytes stub, remote_addr at, struct stub_place place);
 
-/**
- * Whether the words, from some thread's stack at `address`, are the context in a signal frame.
- * These two move registers out of and into such a context.
- */
-struct signal_context {
-    uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS];
-};
-bool arch_is_signal_context(const void *words, remote_addr address);
-void arch_context_load(const struct signal_context *context, struct regs *out);
-void arch_context_store(struct signal_context *context, const struct regs *regs);
+/** Whether `code` starts with an instruction that does what arch_pretend_return does. */
+bool arch_is_plain_return(struct bytes code);
+
+/** Whether the words, from `address` on some thread's stack, are a signal frame's context. */
+bool arch_is_signal_context(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS], remote_addr address);
+
+/** Where a context keeps the address that its thread goes on from. */
+remote_addr arch_context_pc_address(remote_addr context);

@@ -20,9 +20,9 @@ libptracer_a_SOURCES += \
 	arch/x86_64/jump_emit.c \
 	arch/x86_64/jump_emit.h \
 	arch/x86_64/jump_frame.h \
-	arch/x86_64/jump_hook.c \
 	arch/x86_64/jump_plan.c \
 	arch/x86_64/jump_reads.c \
+	arch/x86_64/jump_tap.c \
 	arch/x86_64/jump_text.c \
 	arch/x86_64/jump_thread.c \
 	arch/x86_64/regs.c \

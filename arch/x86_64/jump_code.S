@@ -1,5 +1,5 @@
 /*
- * Routines that hooks call; see arch/jump_ring.h. To the tracer they are only data.
+ * Routines that taps call; see arch/jump_ring.h. To the tracer they are only data.
  *
  * None pushes or calls anything, so a thread in one has its return address on top of the stack and
  * can be taken back from any instruction. Each store to a ring is therefore safe to repeat.
@@ -63,7 +63,7 @@ x86_narrow:
 
 /*
  * For a record at %rbx that would pass the limit; %rdx is an exit's frame, or 0. Returns 0 if the
- * hook should start again, and 1 if the record is dropped.
+ * tap should start again, and 1 if the record is dropped.
  */
 x86_room:
         mov     %rdx, FRAME(FRAME_SCRATCH)

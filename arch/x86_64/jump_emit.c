@@ -1,4 +1,4 @@
-/* Encoding instructions, and a whole stub around its hooks. */
+/* Encoding instructions, and a whole stub around its taps. */
 #include "arch/x86_64/jump_emit.h"
 
 void x86_emit_number(struct emitter *emitter, uint64_t number, size_t size)
@@ -100,11 +100,19 @@ void x86_set_wide(struct emitter *emitter, bool is_wide)
     x86_station(emitter, is_wide ? STATE_WIDE : STATE_NARROW);
 }
 
-static void stand_at(struct emitter *emitter, remote_addr pc, uint8_t passed)
+static void stand_at(struct emitter *emitter, remote_addr pc)
 {
     int64_t offset = (int64_t)(pc - emitter->request->window.code.start);
     emitter->out_of_reach |= offset != (int32_t)offset;
-    emitter->here = (struct station){.pc = (int32_t)offset, .passed = passed, .hook = HOOK_KINDS};
+    emitter->here = (struct station){.pc = (int32_t)offset, .tap = TAP_KINDS};
+}
+
+static void emit_perch(struct emitter *emitter)
+{
+    emitter->here.tap = TAP_PERCH;
+    x86_station(emitter, STATE_CLEAN);
+    EMIT(emitter, "\x90");
+    emitter->here.passed = TAP_PERCH + 1;
 }
 
 /* Sets `goes_on` if control can reach the end of the copy. */
@@ -137,31 +145,32 @@ static struct error *emit_instruction(struct emitter *emitter, struct bytes code
     return NULL;
 }
 
-static struct error *emit_code(struct emitter *emitter, struct hook_labels *labels)
+static struct error *emit_code(struct emitter *emitter, struct tap_labels *labels)
 {
     const struct stub_request *request = emitter->request;
     struct instruction what;
-    size_t hook = 0;
+    size_t tap = 0;
     bool goes_on = false;
     for (remote_addr pc = request->window.code.start; pc < request->window.code.end;
          pc += what.length) {
         struct bytes code = bytes_from(request->code, pc - request->window.code.start);
         if (!arch_decode(code, pc, &what))
             return error_new("its instruction cannot be decoded");
-        stand_at(emitter, pc, 0);
-        for (; hook < request->hook_count && request->hooks[hook].address == pc; hook++)
-            x86_emit_hook(emitter, &request->hooks[hook], &labels[hook]);
-        emitter->here.hook = HOOK_KINDS;
+        stand_at(emitter, pc);
+        emit_perch(emitter);
+        for (; tap < request->tap_count && request->taps[tap].address == pc; tap++)
+            x86_emit_tap(emitter, &request->taps[tap], &labels[tap]);
+        emitter->here.tap = TAP_KINDS;
         TRY(emit_instruction(emitter, code, pc, &what, &goes_on));
     }
     if (goes_on) {
-        stand_at(emitter, request->window.code.end, 0);
+        stand_at(emitter, request->window.code.end);
         x86_station(emitter, STATE_CLEAN);
         emit_jump_opcode(emitter, ALWAYS);
         emit_distance(emitter, request->window.code.end);
     }
-    for (size_t i = 0; i < request->hook_count; i++)
-        x86_emit_hook_detours(emitter, &request->hooks[i], &labels[i]);
+    for (size_t i = 0; i < request->tap_count; i++)
+        x86_emit_tap_detours(emitter, &request->taps[i], &labels[i]);
     return NULL;
 }
 
@@ -175,7 +184,7 @@ struct error *arch_stub_emit(const struct stub_request *request, struct buffer *
 {
     _Static_assert(sizeof(struct stub_header) <= STUB_ALIGNMENT, "the code follows it");
     struct emitter emitter = {request, out, .stations = {0}};
-    AUTO_FREE struct hook_labels *labels = xcalloc(request->hook_count + 1, sizeof *labels);
+    AUTO_FREE struct tap_labels *labels = xcalloc(request->tap_count + 1, sizeof *labels);
     out->len = 0;
     memset(buffer_extend(out, STUB_ALIGNMENT), 0, STUB_ALIGNMENT);
     struct error *err = emit_code(&emitter, labels);

@@ -77,19 +77,19 @@ void x86_station(struct emitter *emitter, enum frame_state state);
 /** Makes all of rcx, rsi, rdi and r8 to r11 free to use, or the program's again. */
 void x86_set_wide(struct emitter *emitter, bool is_wide);
 
-/** The rare paths of a hook, which go after the stub's last instruction. */
-struct hook_labels {
+/** The rare paths of a tap, which go after the stub's last instruction. */
+struct tap_labels {
     struct label again, done, stop, room, rejected;
     struct station station;
 };
 
-void x86_emit_hook(struct emitter *emitter, const struct hook *hook, struct hook_labels *labels);
-void x86_emit_hook_detours(struct emitter *emitter, const struct hook *hook,
-                           struct hook_labels *labels);
+void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels);
+void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap,
+                          struct tap_labels *labels);
 
 /** Logs the early reads of the section at `at` in the record, or the others. %rbx is the record. */
-void x86_emit_reads(struct emitter *emitter, const struct hook *hook, const struct section *section,
+void x86_emit_reads(struct emitter *emitter, const struct tap *tap, const struct section *section,
                     uint32_t at, bool early);
 
 /** Goes on if the entry passes, and else to `rejected`. */
-void x86_emit_sieve(struct emitter *emitter, const struct hook *hook, struct label *rejected);
+void x86_emit_sieve(struct emitter *emitter, const struct tap *tap, struct label *rejected);

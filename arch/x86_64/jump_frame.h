@@ -1,7 +1,7 @@
-/* What a hook keeps on the stack, and the stations that say how much of that is in use. */
+/* What a tap keeps on the stack, and the stations that say how much of that is in use. */
 #pragma once
 
-/* Every hook saves these. */
+/* Every tap saves these. */
 #define FRAME_RAX 0
 #define FRAME_RDX 8
 #define FRAME_RBX 16
@@ -43,7 +43,7 @@ struct station {
     uint8_t state : 4;
     uint8_t pushed : 4; /* words */
     uint8_t passed : 4;
-    uint8_t hook : 4; /* the kind of the hook that starts or runs here, or HOOK_KINDS */
+    uint8_t tap : 4; /* the kind of the tap that starts or runs here, or TAP_KINDS */
 };
 
 extern const uint8_t x86_routines[], x86_routines_end[];

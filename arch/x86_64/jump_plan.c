@@ -44,13 +44,21 @@ static bool share_page(file_addr a, file_addr b)
     return a / ARCH_PAGE_SIZE == b / ARCH_PAGE_SIZE;
 }
 
+static enum restraint restraint_of(const struct planner *planner, size_t index)
+{
+    return planner->request->restraint(planner->request->context, address_of(planner, index));
+}
+
+static bool is_label(const struct planner *planner, size_t index)
+{
+    return line_at(planner, index)->is_label || restraint_of(planner, index) == RESTRAINT_LABEL;
+}
+
 static bool can_move(const struct planner *planner, size_t index)
 {
-    const struct window_request *request = planner->request;
     const struct line *line = line_at(planner, index);
     return line->is_movable && !line->is_dead && !planner->is_taken[index] &&
-           !(request->is_pinned &&
-             request->is_pinned(request->context, address_of(planner, index)));
+           restraint_of(planner, index) != RESTRAINT_PINNED;
 }
 
 static bool grow_forward(const struct planner *planner, struct draft *draft)
@@ -61,14 +69,14 @@ static bool grow_forward(const struct planner *planner, struct draft *draft)
     const struct line *line = line_at(planner, next);
     if (line->is_dead)
         draft->padded++;
-    else if (!line->is_label && can_move(planner, next))
+    else if (!is_label(planner, next) && can_move(planner, next))
         draft->padded = ++draft->end;
     return draft->padded > next;
 }
 
 static bool grow_backward(const struct planner *planner, struct draft *draft)
 {
-    if (line_at(planner, draft->first)->is_label || !can_move(planner, draft->first - 1))
+    if (is_label(planner, draft->first) || !can_move(planner, draft->first - 1))
         return false;
     draft->first--;
     return true;
@@ -100,7 +108,7 @@ static void take(struct planner *planner, const struct draft *draft, bool is_tak
 static bool join_previous(struct planner *planner, const struct draft *draft)
 {
     struct draft *previous = planner->drafts.len ? &vec_last(&planner->drafts) : NULL;
-    if (!previous || previous->end != draft->first || line_at(planner, draft->first)->is_label ||
+    if (!previous || previous->end != draft->first || is_label(planner, draft->first) ||
         size_of(planner, previous) + size_of(planner, draft) > WINDOW_MAX_SIZE)
         return false;
     previous->end = draft->end;
@@ -117,7 +125,9 @@ static const char *entry_refusal(const struct planner *planner, const struct dra
         return "a jump at its entry would cross a page";
     if (planner->body->is_opaque)
         return "it computes addresses within its own code";
-    if (!line_at(planner, draft->padded)->is_label)
+    if (restraint_of(planner, draft->padded) == RESTRAINT_LABEL)
+        return "a signal handler returns into its first five bytes";
+    if (!is_label(planner, draft->padded))
         return "one of its first instructions cannot be moved";
     return "a branch, a table or a return leads into its first five bytes";
 }

@@ -9,7 +9,7 @@ enum {
 
 struct reader {
     struct emitter *emitter;
-    const struct hook *hook;
+    const struct tap *tap;
     const struct section *section;
     uint32_t at; /* of the section in the record */
 };
@@ -61,10 +61,10 @@ static enum x86_register load_register(const struct reader *reader, int64_t numb
     struct emitter *emitter = reader->emitter;
     enum x86_register reg = number < R8 ? by_dwarf[number] : (enum x86_register)number;
     if (number == DWARF_RIP) {
-        x86_emit_constant(emitter, RAX, reader->hook->address);
+        x86_emit_constant(emitter, RAX, reader->tap->address);
     } else if (reg == RSP) {
         /* An exit's plan expects the stack as the caller finds it. */
-        int32_t popped = reader->hook->kind == HOOK_LEAVING ? 8 : 0;
+        int32_t popped = reader->tap->kind == TAP_LEAVING ? 8 : 0;
         x86_emit_memory(emitter, OP_LEA, RAX, RSP, FRAME_SIZE + popped);
     } else if (reg == RAX || reg == RDX || reg == RBX) {
         x86_emit_memory(emitter, OP_LOAD, RAX, RSP, saved_at[reg]);
@@ -197,10 +197,10 @@ static void emit_read(const struct reader *reader, size_t index)
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, slot);
 }
 
-void x86_emit_reads(struct emitter *emitter, const struct hook *hook, const struct section *section,
+void x86_emit_reads(struct emitter *emitter, const struct tap *tap, const struct section *section,
                     uint32_t at, bool early)
 {
-    struct reader reader = {emitter, hook, section, at};
+    struct reader reader = {emitter, tap, section, at};
     for (size_t i = 0; i < section->form->count; i++)
         if (section->form->slots[i].is_logged && section->form->slots[i].is_early == early)
             emit_read(&reader, i);
@@ -241,7 +241,7 @@ static void emit_text_test(const struct reader *reader, const struct sieve_test 
 static void emit_test(const struct reader *reader, size_t index, bool outcome, struct label *to)
 {
     struct emitter *emitter = reader->emitter;
-    const struct sieve_test *test = &reader->hook->sieve->items[index];
+    const struct sieve_test *test = &reader->tap->sieve->items[index];
     struct label on = {0};
     if (test->kind == SIEVE_PASS) {
         if (outcome)
@@ -267,10 +267,10 @@ static void emit_test(const struct reader *reader, size_t index, bool outcome, s
     x86_place_label(emitter, &on);
 }
 
-void x86_emit_sieve(struct emitter *emitter, const struct hook *hook, struct label *rejected)
+void x86_emit_sieve(struct emitter *emitter, const struct tap *tap, struct label *rejected)
 {
-    struct reader reader = {emitter, hook, hook->sections, hook_header_size(HOOK_ENTRY)};
-    const struct form *form = hook->sections->form;
+    struct reader reader = {emitter, tap, tap->sections, tap_header_size(TAP_ENTRY)};
+    const struct form *form = tap->sections->form;
     bool can_fail = false;
     for (size_t i = 0; i < form->count; i++)
         can_fail |= form->slots[i].is_early && read_touches_memory(&form->reads[i]);
@@ -278,11 +278,11 @@ void x86_emit_sieve(struct emitter *emitter, const struct hook *hook, struct lab
     struct label passed = {0};
     if (can_fail) /* movb $0, X(%rsp) */
         buffer_add(emitter->out, (uint8_t[]){0xc6, 0x44, 0x24, FRAME_FAILED, 0}, 5);
-    x86_emit_reads(emitter, hook, hook->sections, reader.at, true);
+    x86_emit_reads(emitter, tap, tap->sections, reader.at, true);
     if (can_fail) { /* cmpb $0, X(%rsp) */
         buffer_add(emitter->out, (uint8_t[]){0x80, 0x7c, 0x24, FRAME_FAILED, 0}, 5);
         x86_emit_jump(emitter, IF_UNEQUAL, &passed);
     }
-    emit_test(&reader, hook->sieve->len - 1, false, rejected);
+    emit_test(&reader, tap->sieve->len - 1, false, rejected);
     x86_place_label(emitter, &passed);
 }

@@ -243,7 +243,7 @@ static void decode_padding(const struct text *text, struct body *body)
     file_addr limit = (body->extent.end + PADDING_ALIGNMENT - 1) & -(file_addr)PADDING_ALIGNMENT;
     for (file_addr at = body->extent.end; at < limit; at += what.length) {
         struct bytes code = bytes_at(text, at);
-        if (!arch_decode(code, at, &what) || at + what.length > limit)
+        if (!code.data || !arch_decode(code, at, &what) || at + what.length > limit)
             return;
         struct line line = line_of(code.data, &what, at - body->extent.start);
         if (!line.is_filler || text->source.extent(text->source.context, at, &other))

@@ -157,9 +157,10 @@ bool arch_stub_leave(struct bytes stub, remote_addr at, const struct stub_stack 
     restore(&regs->gp, found.state, stack->words + in_routine);
     regs->gp.rsp += 8 * (found.pushed + in_routine);
     regs->gp.rip = station_pc(stub, &found);
-    regs->gp.orig_rax = -1; /* a routine's system call is not to be restarted */
+    if (in_routine)
+        regs->gp.orig_rax = -1; /* a routine's system call is not to be restarted */
     *out = (struct stub_place){regs->gp.rip, found.passed,
-                               found.state == STATE_CLEAN ? HOOK_KINDS : found.hook};
+                               found.state == STATE_CLEAN ? TAP_KINDS : found.tap};
     return true;
 }
 
@@ -168,52 +169,28 @@ remote_addr arch_stub_enter(struct bytes stub, remote_addr at, struct stub_place
     struct station station;
     for (size_t i = 0; station_at(stub, i, &station); i++)
         if (station.state == STATE_CLEAN && station_pc(stub, &station) == place.pc &&
-            station.hook >= place.passed)
+            station.tap >= place.passed)
             return at + station.offset;
     return 0;
+}
+
+bool arch_is_plain_return(struct bytes code)
+{
+    struct instruction what;
+    return arch_decode(code, 0, &what) && code.data[what.opcode_at] == 0xc3;
 }
 
 #define CONTEXT_WORD(name) (offsetof(ucontext_t, uc_mcontext.gregs[name]) / 8)
 
 /* The kernel writes the selectors, and puts the floating-point state just above the frame. */
-bool arch_is_signal_context(const void *words, remote_addr address)
+bool arch_is_signal_context(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS], remote_addr address)
 {
-    const uint8_t *context = words;
-    uint64_t selectors, fpregs;
-    memcpy(&selectors, context + 8 * CONTEXT_WORD(REG_CSGSFS), 8);
-    if (selectors != 0x002b000000000033)
-        return false;
-    memcpy(&fpregs, context + offsetof(ucontext_t, uc_mcontext.fpregs), 8);
-    return fpregs % 64 == 0 && fpregs - address < 1024;
+    uint64_t fpregs = words[offsetof(ucontext_t, uc_mcontext.fpregs) / 8];
+    return words[CONTEXT_WORD(REG_CSGSFS)] == 0x002b000000000033 && fpregs % 64 == 0 &&
+           fpregs - address < 1024;
 }
 
-#define IN_CONTEXT(field, name)                                      \
-    {                                                                \
-        offsetof(struct user_regs_struct, field), CONTEXT_WORD(name) \
-    }
-
-/* Those that a hook changes. */
-static const struct {
-    size_t offset, word;
-} context_registers[] = {
-    IN_CONTEXT(rax, REG_RAX),    IN_CONTEXT(rbx, REG_RBX), IN_CONTEXT(rcx, REG_RCX),
-    IN_CONTEXT(rdx, REG_RDX),    IN_CONTEXT(rsi, REG_RSI), IN_CONTEXT(rdi, REG_RDI),
-    IN_CONTEXT(r8, REG_R8),      IN_CONTEXT(r9, REG_R9),   IN_CONTEXT(r10, REG_R10),
-    IN_CONTEXT(r11, REG_R11),    IN_CONTEXT(rsp, REG_RSP), IN_CONTEXT(rip, REG_RIP),
-    IN_CONTEXT(eflags, REG_EFL),
-};
-
-void arch_context_load(const struct signal_context *context, struct regs *out)
+remote_addr arch_context_pc_address(remote_addr context)
 {
-    *out = (struct regs){0};
-    for (size_t i = 0; i < COUNT(context_registers); i++)
-        memcpy((char *)&out->gp + context_registers[i].offset,
-               &context->words[context_registers[i].word], 8);
-}
-
-void arch_context_store(struct signal_context *context, const struct regs *regs)
-{
-    for (size_t i = 0; i < COUNT(context_registers); i++)
-        memcpy(&context->words[context_registers[i].word],
-               (const char *)&regs->gp + context_registers[i].offset, 8);
+    return context + 8 * CONTEXT_WORD(REG_RIP);
 }

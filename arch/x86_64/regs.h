@@ -21,6 +21,9 @@ typedef uint8_t trap_word;
 /** For PTRACE_POKEUSER, which costs less than setting every register. */
 #define ARCH_PC_OFFSET __builtin_offsetof(struct user, regs.rip)
 
+/** By which a thread finds its ring, for messages. */
+#define ARCH_RING_REGISTER "GS"
+
 enum {
     ARCH_PAGE_SIZE = 4096,
     ARCH_RED_ZONE = 128, /* bytes below the stack pointer that belong to the program */

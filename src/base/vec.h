@@ -23,6 +23,21 @@
 #define vec_pop(vec) ((vec)->items[--(vec)->len])
 #define vec_last(vec) ((vec)->items[(vec)->len - 1])
 
+/** Appends all the items of another vector. */
+#define vec_append(vec, from)                               \
+    do {                                                    \
+        vec_reserve(vec, (from)->len);                      \
+        for (size_t i_ = 0; i_ < (from)->len; i_++)         \
+            (vec)->items[(vec)->len++] = (from)->items[i_]; \
+    } while (0)
+
+/** For a vector that was copied by assignment: gives it items of its own. */
+#define vec_unshare(vec)                                                                           \
+    ((vec)->cap = (vec)->len,                                                                      \
+     (void)((vec)->items =                                                                         \
+                (vec)->len ? xmemdup((vec)->items, (vec)->len * sizeof(__typeof__(*(vec)->items))) \
+                           : NULL))
+
 /** Inserts before `index`, keeping the order. */
 #define vec_insert(vec, index, ...)                                        \
     do {                                                                   \

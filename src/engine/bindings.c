@@ -74,7 +74,7 @@ void bindings_follow_load(struct space *space, const struct use *use)
 {
     const struct module *module = layout_find(&space->layout, use->slot);
     remote_addr callee = module ? bound_value(space, module, use->slot) : 0;
-    struct use entry = {USE_ENTRY, use->probe, use->bias, callee, use->slot, {0, 0}};
+    struct use entry = {USE_ENTRY, use->probe, use->bias, callee, use->slot, .callers = {0, 0}};
     if (callee) {
         entry.callers = module->text;
         probe_use(space, callee, &entry);
@@ -88,7 +88,8 @@ static void place_on_slot_use(struct space *space, const struct module *module, 
     struct instruction instruction;
     if (!arch_decode(module_bytes_at(module, address), address, &instruction))
         return;
-    struct use use = {USE_LOAD, probe, module->bias, address, module->bias + match->detail, {0, 0}};
+    struct use use = {USE_LOAD,         probe, module->bias, address, module->bias + match->detail,
+                      .callers = {0, 0}};
     if (instruction.flow != FLOW_NEXT)
         use.kind = instruction.flow == FLOW_INDIRECT_CALL ? USE_CALL : USE_ENTRY;
     if (use.kind == USE_LOAD && bound_value(space, module, use.slot))

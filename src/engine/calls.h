@@ -21,7 +21,8 @@ struct call {
     bool is_resolver; /* of an IFUNC: its result is wanted, and it is no event */
     bool repeats;     /* the thread will hit `site` again for this same call */
 
-    /* How its return will be seen: one of the two, or neither. */
+    /* How its return will be seen: in one of these ways, or in none. */
+    bool is_logged;
     struct site *return_site;
     struct cover *cover;
 

@@ -2,7 +2,9 @@
 
 #include "engine/attach.h"
 #include "engine/family.h"
+#include "engine/jump/jump.h"
 #include "engine/leave.h"
+#include "engine/probes.h"
 
 void chores_do(struct engine *engine)
 {
@@ -13,8 +15,18 @@ void chores_do(struct engine *engine)
             struct space *space = engine->spaces.items[i];
             if (space->chore == CHORE_ARM)
                 space_arm_or_leave(space);
+            else if (space->chore == CHORE_JUMP)
+                jump_update(space);
             else if (space->chore == CHORE_LEAVE)
                 space_leave_saying(space);
         }
     }
+}
+
+void chores_settle(struct engine *engine)
+{
+    do {
+        chores_do(engine);
+        probes_settle(engine);
+    } while (engine->has_chores);
 }

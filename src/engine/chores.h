@@ -5,3 +5,6 @@
 
 /** Arms and leaves the spaces that ask for it, and frees those that have no process. */
 void chores_do(struct engine *engine);
+
+/** The same, and settles the probes, until neither leaves work for the other. */
+void chores_settle(struct engine *engine);

@@ -3,7 +3,9 @@
 #include "base/say.h"
 #include "capture/capture.h"
 #include "engine/calls.h"
+#include "engine/chores.h"
 #include "engine/family.h"
+#include "engine/jump/jump.h"
 #include "engine/leave.h"
 #include "engine/probes.h"
 #include "engine/shelf.h"
@@ -22,9 +24,11 @@ struct error *engine_detach(struct engine *engine)
     struct error *err = NULL;
     engine->detaching = true;
     engine->yielded = false;
-    vec_foreach(space, &engine->spaces)
+    vec_foreach(space, &engine->spaces) {
+        jump_fall_silent(*space);
         vec_foreach(process, &(*space)->processes)
             calls_end_all(*process, NULL, EXIT_CUT);
+    }
     for (size_t i = 0; i < engine->spaces.len; i++)
         err = error_first(err, space_leave(engine->spaces.items[i]));
     family_release_orphans(engine, UINT64_MAX);
@@ -39,6 +43,8 @@ void engine_free(struct engine *engine)
     if (engine->watchdog)
         watchdog_free(engine->watchdog);
     probes_free(engine);
+    jump_engine_free(engine);
+    budget_free(&engine->budget);
     capture_free(engine->capture);
     shelf_free(engine);
     buffer_free(&engine->saved);
@@ -95,6 +101,6 @@ void engine_drop_calls(struct engine *engine, unsigned channel)
 
 struct error *engine_commit(struct engine *engine)
 {
-    probes_settle(engine);
+    chores_settle(engine);
     return NULL;
 }

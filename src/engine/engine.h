@@ -14,6 +14,7 @@
 
 #include <signal.h>
 
+struct condition;
 struct engine;
 struct launch;
 struct plan;
@@ -33,11 +34,20 @@ struct engine_listener {
     /** An image is seen for the first time in any process. It lives as long as the engine. */
     void (*image_found)(void *context, struct image *image, enum image_role role);
 
-    /** An enter, exit or inline event, with no `definition` and no `depth` yet. */
+    /**
+     * An enter, exit, inline or throttled event, with no `definition` and no `depth` yet. A lost
+     * event comes once for each channel, with any of its owners.
+     */
     void (*hit)(void *context, void *owner, struct event *event);
 
     /** A probe could not be armed, or lost sight of calls, in some process. */
     void (*missed)(void *context, void *owner, const char *reason);
+
+    /** With `jumps`: the probe is a trap after all, somewhere. At most once for each probe. */
+    void (*fell_back)(void *context, void *owner, const char *reason);
+
+    /** Hits take about `percent` of a target's time, and this probe's the most. At most once. */
+    void (*slowed)(void *context, void *owner, unsigned percent);
 
     /** A removed probe has no open call left: its plan and its owner are no longer used. */
     void (*released)(void *context, void *owner);
@@ -52,9 +62,14 @@ struct engine_listener {
     bool (*signalled)(void *context, pid_t pid, int number);
 };
 
+#define ENGINE_MAX_RING_SIZE (UINT64_C(1) << 30)
+
 struct engine_options {
-    bool no_follow; /* let go of new child processes */
-    bool no_inject; /* change nothing in a target but the breakpoint bytes */
+    bool no_follow;     /* let go of new child processes */
+    bool no_inject;     /* change nothing in a target but the breakpoint bytes */
+    bool jumps;         /* log calls inside the target wherever that is safe: see jump/jump.h */
+    bool lockless;      /* a thread whose ring is full drops its record, and does not wait */
+    uint64_t ring_size; /* in bytes, at most ENGINE_MAX_RING_SIZE; 0 for the default */
     const struct image_options *images;
 };
 
@@ -133,6 +148,13 @@ struct probe_request {
     uint64_t identity; /* equal for the clones and parts of one source function */
     bool is_part;
 
+    bool needs_stop;  /* the listener must hear of a hit before its thread runs on */
+    bool never_rests; /* others depend on it, whatever the limit on overhead */
+
+    /* A call for which one of these is false is of no interest, and may be left out. Borrowed. */
+    const struct condition *const *conditions;
+    size_t condition_count;
+
     const struct plan *plan; /* what to capture, or NULL; borrowed until `released` */
     void *owner;
 };
@@ -147,10 +169,13 @@ void engine_remove_probe(struct engine *engine, struct probe *probe);
 void engine_drop_calls(struct engine *engine, unsigned channel);
 
 /**
- * Arms and disarms what has changed. No hit is reported meanwhile, so to the listener all probes
- * switch at one instant. Probes that fail go to `missed`. Not from a listener.
+ * Arms and disarms what has changed. No thread's trap is served meanwhile, though hits that were
+ * logged are reported. Probes that fail go to `missed`. Not from a listener.
  */
 MUST_USE struct error *engine_commit(struct engine *engine);
+
+/** Rests the hottest probes, to keep their cost under this share of the time; 0 for no limit. */
+void engine_set_max_overhead(struct engine *engine, uint32_t parts_per_million);
 
 /** Whether the probe has ever been armed: an IFUNC that nothing has resolved has not. */
 bool probe_was_armed(const struct probe *probe);

@@ -4,6 +4,7 @@
 #include "base/say.h"
 #include "capture/capture.h"
 #include "engine/calls.h"
+#include "engine/jump/jump.h"
 #include "engine/modules.h"
 #include "engine/stops.h"
 #include "engine/tracks.h"
@@ -36,6 +37,7 @@ struct error *space_new(struct engine *engine, pid_t tid, struct space **out)
 
 static void space_free(struct space *space)
 {
+    jump_forget(space);
     covers_forget(space);
     scratch_forget(space);
     sites_forget(space, (struct span){0, UINT64_MAX});
@@ -125,6 +127,7 @@ void thread_drop(struct thread *thread, enum exit_how how)
     struct process *process = thread->process;
     struct space *space = process->space;
     const struct engine_listener *listener = &space->engine->listener;
+    jump_drop_thread(thread);
     if (process->thread_count == 1)
         calls_end_all(process, thread, how);
     else
@@ -175,6 +178,7 @@ static struct error *space_fork(const struct thread *parent, pid_t child, struct
     modules_inherit(space, from);
     scratch_inherit(space, from, parent->seen);
     sites_inherit(space, from, parent->seen);
+    jump_inherit(space, from);
     if (from->changes != parent->seen)
         modules_update(space);
     if (from->engine->options.no_follow || from->engine->detaching || from->chore == CHORE_LEAVE)
@@ -209,10 +213,12 @@ static void adopt(struct thread *parent, pid_t tid, struct stop first)
     if (!process) {
         if (first.kind == STOP_NONE)
             stop_await(tid, UINT64_MAX);
+        jump_disown(tid);
         tracee_resume(tid, RESUME_DETACH, 0); /* the guard looks after it */
         return;
     }
     struct thread *child = thread_new(process, tid);
+    child->ring_state = RING_INHERITED;
     masks_inherit(child, parent);
     if (!(flags & CLONE_VM)) {
         child->track.stack = parent->track.stack;
@@ -256,6 +262,7 @@ void family_release_orphans(struct engine *engine, uint64_t before)
             vec_push(&orphans, (pid_t)entry->key);
     vec_foreach(tid, &orphans) {
         free(map_remove(&engine->parked, *tid));
+        jump_disown(*tid);
         tracee_resume(*tid, RESUME_DETACH, 0);
     }
     vec_free(&orphans);
@@ -268,6 +275,7 @@ void thread_become_leader(struct thread *thread)
     struct thread *leader = map_get(&engine->threads, pid);
     if (leader)
         thread_drop(leader, EXIT_UNWIND);
+    jump_drain(thread_space(thread), thread);
     calls_end_track(thread, &thread->track, EXIT_UNWIND);
     map_remove(&engine->threads, thread->tid);
     thread->tid = pid;

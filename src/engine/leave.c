@@ -4,6 +4,7 @@
 #include "engine/calls.h"
 #include "engine/family.h"
 #include "engine/hold.h"
+#include "engine/jump/jump.h"
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/masks.h"
@@ -100,10 +101,12 @@ static struct error *wait_out_guard(struct space *space)
 static struct error *clean(struct space *space)
 {
     /* Sparing a thread leaves it attached, which only does at the very end. */
-    struct error *err = hold_begin(space, space->engine->detaching);
+    struct error *err = hold_begin(space, space->engine->detaching && !space->jump);
     if (!err)
         err = wait_out_guard(space);
     space->armed = false;
+    if (!err)
+        err = jump_withdraw(space);
     TRY(error_first(err, sites_disarm_all(space)));
     TRY(hold_wakers(space));
     TRY(release_guests(space));
@@ -114,6 +117,8 @@ static struct error *clean(struct space *space)
             scratch_evacuate(*thread);
     err = guard_remove(space->processes.items[0]);
     if (!err)
+        err = jump_unmap(space);
+    if (!err)
         err = scratch_unmap(space);
     return error_first(err, gate_close(&space->memory, &space->gate));
 }
@@ -122,6 +127,7 @@ struct error *space_leave(struct space *space)
 {
     pid_t pid = space->processes.len ? space->processes.items[0]->pid : 0;
     space->chore = CHORE_LEAVE;
+    jump_fall_silent(space);
     vec_foreach(process, &space->processes)
         calls_end_all(*process, NULL, EXIT_CUT);
     AUTO(error) struct error *err = clean(space);

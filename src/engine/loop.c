@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "engine/chores.h"
 #include "engine/family.h"
+#include "engine/jump/jump.h"
+#include "engine/overhead.h"
 #include "engine/probes.h"
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
@@ -43,6 +45,7 @@ static void observe_waits(struct engine *engine)
 static void tick(struct engine *engine, uint64_t now)
 {
     engine->next_tick = now + TICK;
+    jump_poll(engine, true);
     observe_waits(engine);
     family_release_orphans(engine, now - ORPHAN_AGE);
     for (size_t i = engine->tick_count++ % TICKS_PER_CHECK; i < engine->spaces.len;
@@ -52,13 +55,32 @@ static void tick(struct engine *engine, uint64_t now)
     }
 }
 
+static void settle(struct engine *engine)
+{
+    if (engine->has_chores || !engine->swept || engine->has_idle_probes)
+        chores_settle(engine);
+}
+
 static void serve(struct engine *engine, struct stop stop)
 {
     stop_serve(engine, stop);
-    if (engine->has_chores)
-        chores_do(engine);
-    if (!engine->swept || engine->has_idle_probes)
-        probes_settle(engine);
+    settle(engine);
+}
+
+/* Returns whether records come too fast for the loop to sleep. */
+static bool keep_accounts(struct engine *engine, uint64_t now)
+{
+    if (now >= budget_deadline(&engine->budget))
+        overhead_review(engine, now);
+    settle(engine);
+    return jump_poll(engine, false);
+}
+
+static uint64_t earliest_duty(const struct engine *engine, uint64_t deadline)
+{
+    uint64_t review = budget_deadline(&engine->budget);
+    uint64_t own = review < engine->next_tick ? review : engine->next_tick;
+    return own < deadline ? own : deadline;
 }
 
 /* Asked for any thread, the kernel always looks in the same order, and the last would starve. */
@@ -78,8 +100,8 @@ static void serve_each_thread(struct engine *engine)
 struct error *engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
 {
     engine->yielded = false;
-    chores_do(engine);
-    probes_settle(engine);
+    chores_settle(engine);
+    engine->is_running = true;
     uint64_t now = clock_now();
     uint64_t last_stop = 0;
     uint64_t last_look = now;
@@ -93,21 +115,24 @@ struct error *engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
             serve_each_thread(engine);
             streak = 1;
         }
+        bool is_busy = keep_accounts(engine, now);
         now = clock_now();
         if (streak)
             last_stop = now;
-        bool idle = now - last_stop > POLLING_TIME;
+        bool idle = now - last_stop > POLLING_TIME && !is_busy && !engine->yielded;
         if (now >= engine->next_tick) {
             tick(engine, now);
         } else if (idle || now - last_look > WAKE_FD_INTERVAL) {
-            uint64_t until = deadline < engine->next_tick ? deadline : engine->next_tick;
-            if (stop_sleep(wake_fd, idle ? until : 0))
+            if (stop_sleep(wake_fd, idle ? earliest_duty(engine, deadline) : 0))
                 break;
             last_look = now = clock_now();
-        } else if (!streak) {
+        } else if (!streak && !is_busy) {
             sched_yield();
         }
     }
+    engine->is_running = false;
+    jump_drain_all(engine);
+    overhead_report_all(engine); /* a session may end now */
     return NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include "capture/capture.h"
 #include "engine/calls.h"
+#include "engine/jump/jump.h"
 #include "engine/shelf.h"
 #include "engine/trap/exits.h"
 #include "engine/trap/hooks.h"
@@ -113,6 +114,7 @@ static void add(struct space *space, const struct maps *maps, const struct mappi
 static void drop(struct space *space, size_t index)
 {
     struct span span = space->layout.modules.items[index].span;
+    jump_forget_code(space, span);
     vec_foreach(process, &space->processes)
         calls_forget_code(*process, span);
     covers_forget_code(space, span);

@@ -1,7 +1,9 @@
 #include "engine/probes.h"
 
 #include "engine/bindings.h"
+#include "engine/jump/jump.h"
 #include "engine/modules.h"
+#include "engine/overhead.h"
 #include "engine/shelf.h"
 #include "engine/trap/sites.h"
 
@@ -11,6 +13,7 @@ struct probe *engine_add_probe(struct engine *engine, const struct probe_request
 {
     struct probe *probe = NEW(struct probe);
     probe->request = *request;
+    probe->gauge.is_exempt = request->never_rests;
     probe->serial = ++engine->version;
     vec_push(&shelf_entry(engine, request->image)->probes, probe);
     engine->live_probes++;
@@ -20,6 +23,7 @@ struct probe *engine_add_probe(struct engine *engine, const struct probe_request
 
 void engine_remove_probe(struct engine *engine, struct probe *probe)
 {
+    overhead_report(engine, probe);
     probe->removed = true;
     vec_push(&engine->removed, probe);
     engine->version++;
@@ -39,11 +43,19 @@ void probe_miss(struct engine *engine, struct probe *probe, const char *reason)
     probe->complaint = complaint;
 }
 
+void probe_fall_back(struct engine *engine, struct probe *probe, const char *reason)
+{
+    if (!probe->has_fallen_back)
+        engine->listener.fell_back(engine->listener.context, probe->request.owner, reason);
+    probe->has_fallen_back = true;
+}
+
 void probe_use(struct space *space, remote_addr address, const struct use *use)
 {
     AUTO(error) struct error *err = site_add_use(space, address, use);
     if (err && err->number != ESRCH)
         probe_miss(space->engine, use->probe, err->message);
+    jump_notice(space);
     use->probe->was_armed |= !err && use->kind != USE_RESOLVER;
 }
 
@@ -96,6 +108,8 @@ void probes_place(struct space *space)
     }
     if (changed)
         sites_sweep(space);
+    if (changed || space->jump)
+        jump_notice(space);
 }
 
 static void forget_removed(struct shelved *entry)
@@ -110,6 +124,8 @@ static void forget_removed(struct shelved *entry)
 static void release(struct engine *engine, struct probe *probe)
 {
     engine->listener.released(engine->listener.context, probe->request.owner);
+    budget_forget(&engine->budget, &probe->gauge);
+    jump_forget_probe(probe);
     free(probe);
     /* The last takes with it the hooks that only open calls need. */
     if (--engine->live_probes == 0) {
@@ -124,7 +140,7 @@ static void release_idle(struct engine *engine)
     engine->has_idle_probes = false;
     for (size_t i = 0; i < engine->removed.len; i++) {
         struct probe *probe = engine->removed.items[i];
-        if (probe->open_calls)
+        if (probe->open_calls || probe->recipes)
             engine->removed.items[kept++] = probe;
         else
             release(engine, probe);

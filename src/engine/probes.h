@@ -15,6 +15,9 @@ void probes_free(struct engine *engine);
 /** Tells the listener, unless that was also the last reason. */
 void probe_miss(struct engine *engine, struct probe *probe, const char *reason);
 
+/** Tells the listener, once, that the probe is a trap where a jump was asked for. */
+void probe_fall_back(struct engine *engine, struct probe *probe, const char *reason);
+
 struct use;
 
 /** Puts a use of a probe at `address`. If it cannot be armed, the listener is told. */

@@ -15,14 +15,38 @@ libptracer_a_SOURCES += \
 	src/engine/family.h \
 	src/engine/hold.c \
 	src/engine/hold.h \
+	src/engine/jump/arenas.c \
+	src/engine/jump/arenas.h \
+	src/engine/jump/drafts.c \
+	src/engine/jump/drafts.h \
+	src/engine/jump/drain.c \
+	src/engine/jump/edits.c \
+	src/engine/jump/edits.h \
 	src/engine/jump/form.c \
 	src/engine/jump/form.h \
+	src/engine/jump/jump.c \
+	src/engine/jump/jump.h \
 	src/engine/jump/keeper.c \
 	src/engine/jump/keeper.h \
+	src/engine/jump/laying.c \
+	src/engine/jump/laying.h \
+	src/engine/jump/leftovers.c \
+	src/engine/jump/patches.c \
+	src/engine/jump/patches.h \
+	src/engine/jump/positions.c \
+	src/engine/jump/positions.h \
+	src/engine/jump/posts.c \
+	src/engine/jump/posts.h \
+	src/engine/jump/recipes.c \
+	src/engine/jump/recipes.h \
 	src/engine/jump/ring.c \
 	src/engine/jump/ring.h \
+	src/engine/jump/shared.c \
+	src/engine/jump/shared.h \
 	src/engine/jump/sieve.c \
 	src/engine/jump/sieve.h \
+	src/engine/jump/state.h \
+	src/engine/jump/stops.c \
 	src/engine/jump/ticks.c \
 	src/engine/jump/ticks.h \
 	src/engine/leave.c \
@@ -30,6 +54,8 @@ libptracer_a_SOURCES += \
 	src/engine/loop.c \
 	src/engine/modules.c \
 	src/engine/modules.h \
+	src/engine/overhead.c \
+	src/engine/overhead.h \
 	src/engine/probes.c \
 	src/engine/probes.h \
 	src/engine/shelf.c \

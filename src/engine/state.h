@@ -7,6 +7,7 @@
 
 #include "arch/guard.h"
 #include "base/map.h"
+#include "engine/budget.h"
 #include "engine/engine.h"
 #include "tracee/inject.h"
 #include "tracee/maps.h"
@@ -16,6 +17,10 @@
 
 struct call;
 struct cover;
+struct jump;
+struct jump_engine;
+struct lane;
+struct logging;
 struct site;
 
 /** One stack of open calls. */
@@ -69,6 +74,14 @@ struct thread {
         remote_addr address, sp;
     } repeated; /* a site that it will hit again, having been sent back from the slot */
 
+    struct lane *lane; /* its ring, or NULL */
+    enum {
+        RING_WANTED,
+        RING_INHERITED, /* it is new, and has yet to stop */
+        RING_SETTLED,
+        RING_REFUSED,
+    } ring_state;
+
     bool named;
     char name[THREAD_NAME_SIZE];
 };
@@ -89,7 +102,7 @@ struct process {
 };
 
 /** One mapping of scratch slots. */
-struct arena {
+struct scratch_arena {
     remote_addr start;
     uint64_t change;          /* the space's `changes` when it was mapped */
     VEC(struct site *) slots; /* NULL in a free one */
@@ -100,6 +113,7 @@ struct arena {
 enum chore {
     CHORE_NONE,
     CHORE_ARM,
+    CHORE_JUMP,
     CHORE_LEAVE,
 };
 
@@ -125,10 +139,13 @@ struct space {
     struct map covers; /* by the address of the function */
     VEC(struct cover *) armed_covers;
     struct gate gate;
-    VEC(struct arena *) arenas; /* the guard is in the first */
+    VEC(struct scratch_arena *) arenas; /* the guard is in the first */
     struct signal_action published_action;
     VEC(unsigned) unused_masks;
     unsigned used_masks;
+
+    struct jump *jump;  /* NULL under the trap engine */
+    bool has_old_stubs; /* a killed ptracer's, which could not be taken out */
 };
 
 struct probe {
@@ -143,6 +160,13 @@ struct probe {
         LOOPS_NO,
         LOOPS_YES
     } loops; /* whether it jumps to its own entry */
+
+    struct logging *logging;
+    size_t recipes; /* of stubs that log for it */
+    bool has_fallen_back;
+    struct gauge gauge;
+    uint64_t resting_since; /* or since its rest was last reported; 0 while it is awake */
+    pid_t last_pid;
 };
 
 struct engine {
@@ -160,6 +184,7 @@ struct engine {
     bool has_chores;
     bool yielded;
     bool detaching;
+    bool is_running; /* in engine_run */
     uint64_t next_tick, tick_count;
     uint64_t generations, tracks;
 
@@ -170,6 +195,10 @@ struct engine {
     VEC(struct probe *) removed; /* not yet released */
     bool swept;                  /* every space is up to date with them */
     bool has_idle_probes;        /* some that are removed may have no open call left */
+
+    struct jump_engine *jump; /* made on first use */
+    struct budget budget;
+    bool has_warned; /* of a slowdown */
 };
 
 static inline struct space *thread_space(const struct thread *thread)

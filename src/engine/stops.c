@@ -1,6 +1,7 @@
 #include "engine/stops.h"
 
 #include "engine/family.h"
+#include "engine/jump/jump.h"
 #include "engine/shelf.h"
 #include "engine/trap/hit.h"
 #include "engine/trap/masks.h"
@@ -81,6 +82,8 @@ static void serve_quiet(struct thread *thread, struct stop stop)
         tracee_resume(thread->tid, RESUME_RUN, 0);
         return;
     }
+    if (thread->ring_state == RING_INHERITED)
+        jump_welcome(thread);
     if (thread->delivery_sp)
         signal_finish_delivery(thread);
     else if (space->armed)
@@ -97,7 +100,10 @@ static void serve_signal(struct thread *thread, int number)
 {
     if (!thread_fetch_regs(thread))
         return;
-    if (number != SIGTRAP || !hit_serve(thread))
+    jump_drain(thread_space(thread), thread);
+    if (jump_absorb_fault(thread, number))
+        thread_resume(thread, 0);
+    else if (number != SIGTRAP || !hit_serve(thread))
         signal_serve(thread, number);
 }
 

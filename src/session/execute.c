@@ -23,11 +23,18 @@ static struct error *first_options_check(const struct tracer *tracer, const stru
         option = "--no-inject";
     else if (command->children && !tracer->has_children)
         option = "--children";
+    else if (command->engine && (command->engine == CHOOSE_JUMP) != tracer->options.jumps)
+        option = "--engine";
+    else if (command->scheme && (command->scheme == CHOOSE_LOCKLESS) != tracer->options.lockless)
+        option = "--scheme";
+    else if (optional_or(command->buffer_size, tracer->options.ring_size) !=
+             tracer->options.ring_size)
+        option = "-b";
     if (option)
         return error_usage("%s cannot change while the ptracer with pid %d is attached; --detach "
                            "first",
                            option, getpid());
-    return engine_options_check(command);
+    return NULL;
 }
 
 static struct recording *recording_find(const struct tracer *tracer, const char *base)
@@ -84,6 +91,8 @@ static struct error *change_commit(struct tracer *tracer, struct recording *reco
     bool was_active = recording_is_active(recording), was_open = recording_is_open(recording);
     if (actions & (ACTION_SESSION_STOP | ACTION_SNAPSHOT))
         engine_refresh_names(tracer->targets.engine);
+    if (command->max_overhead.given)
+        engine_set_max_overhead(tracer->targets.engine, command->max_overhead.value);
     change_apply(recording, command, actions);
     struct error *err = tracer_arm(tracer);
     if (err) {

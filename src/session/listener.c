@@ -48,8 +48,8 @@ static void hit(void *context, void *owner, struct event *event)
         hook_hit(tracer, owner, event);
         return;
     }
-    event->definition = &watch->definition;
-    watch->hits += event->kind != EVENT_EXIT;
+    event->definition = event->kind == EVENT_LOST ? NULL : &watch->definition;
+    watch->hits += event->kind == EVENT_ENTER || event->kind == EVENT_INLINE;
     if (!(watch->policy.actions & ACTIONS_CONTROL))
         recording_add(watch->recording, &watch->policy, event);
     else if (tracer->is_started && !tracer->is_done)
@@ -68,6 +68,31 @@ static void missed(void *context, void *owner, const char *reason)
     watch_list_miss(&recording->watches, watch, reason);
     if (recording->store)
         notes_write_watch(recording->store, watch);
+}
+
+static void fell_back(void *context, void *owner, const char *reason)
+{
+    (void)context;
+    struct watch *watch = owner;
+    if (!watch->recording || watch->fallback)
+        return;
+    watch->definition.engine = "trap";
+    watch->fallback = xstrdup(reason);
+    if (watch->recording->store)
+        notes_write_watch(watch->recording->store, watch);
+}
+
+static void slowed(void *context, void *owner, unsigned percent)
+{
+    const struct tracer *tracer = context;
+    const struct watch *watch = owner;
+    const char *remedy = !tracer->options.jumps ? "try --engine=jump"
+                         : watch->fallback      ? "--status says why that one stops the thread"
+                                                : "narrow it with a condition";
+    if (watch->recording)
+        say("tracing is slowing the target badly: about %u%% of its time goes to probes, most to "
+            "%s; %s, leave it out with -U, or set --max-overhead",
+            percent, watch->definition.function, remedy);
 }
 
 static void released(void *context, void *owner)
@@ -120,6 +145,8 @@ struct engine_listener tracer_listener(struct tracer *tracer)
         .image_found = image_found,
         .hit = hit,
         .missed = missed,
+        .fell_back = fell_back,
+        .slowed = slowed,
         .released = released,
         .thread_named = thread_named,
         .thread_ended = thread_ended,

@@ -11,7 +11,8 @@ void notes_write_watch(struct store *store, const struct watch *watch)
     if (watch->missed)
         store_note_missed(store, definition->function, definition->module, watch->missed);
     else
-        store_note_probe(store, definition->function, definition->module, definition->engine, NULL);
+        store_note_probe(store, definition->function, definition->module, definition->engine,
+                         watch->fallback);
 }
 
 void notes_write_all(struct store *store, const struct targets *targets,

@@ -8,12 +8,14 @@
 
 #define DEFAULT_BASE "ptracer.data"
 
-struct error *engine_options_check(const struct command *command)
+static struct error *engine_options_check(const struct command *command)
 {
-    if (command->engine == CHOOSE_JUMP || command->scheme || command->buffer_size.given ||
-        command->max_overhead.given)
-        return error_usage("this ptracer has only the trap engine: drop --engine=jump, --scheme, "
-                           "-b and --max-overhead");
+    if (command->engine != CHOOSE_JUMP && (command->scheme || command->buffer_size.given))
+        return error_usage("--scheme and -b are for the jump engine's buffers; add --engine=jump");
+    if (command->engine == CHOOSE_JUMP && command->no_inject)
+        return error_usage("the jump engine runs code in the target; drop it or --no-inject");
+    if (optional_or(command->buffer_size, 0) > ENGINE_MAX_RING_SIZE)
+        return error_usage("-b is the size of each thread's buffer, and can be at most 1G");
     return NULL;
 }
 
@@ -101,8 +103,12 @@ struct error *tracer_new(const struct command *command, struct launch *launch, s
     tracer->options = (struct engine_options){
         .no_follow = command->no_follow,
         .no_inject = command->no_inject,
+        .jumps = command->engine == CHOOSE_JUMP,
+        .lockless = command->scheme == CHOOSE_LOCKLESS,
+        .ring_size = optional_or(command->buffer_size, 0),
         .images = &tracer->images,
     };
+    targets->has_jumps = tracer->options.jumps;
     struct engine_listener listener = tracer_listener(tracer);
     TRY(engine_new(&tracer->options, &listener, &targets->engine));
 
@@ -171,6 +177,7 @@ struct error *tracer_start(struct tracer *tracer, const struct command *command)
     }
     uint64_t now = clock_now();
     recording_align(recording, true, now);
+    engine_set_max_overhead(tracer->targets.engine, optional_or(command->max_overhead, 0));
 
     /* From a client these end a session, but here they end the tracer. */
     recording->count_finishes = recording->quota.is_set;

@@ -30,6 +30,3 @@ struct engine_listener tracer_listener(struct tracer *tracer);
 
 /** Brings the probes, and which base is viewed, into line with what is being recorded. */
 MUST_USE struct error *tracer_arm(struct tracer *tracer);
-
-/** Refuses the options of an engine that there is not. */
-MUST_USE struct error *engine_options_check(const struct command *command);

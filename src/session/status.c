@@ -88,6 +88,8 @@ static void json_probes(const struct recording *recording, struct buffer *out)
             continue;
         json_watch_open(*watch, out);
         json_member_text(out, "engine", (*watch)->definition.engine);
+        if ((*watch)->fallback)
+            json_member_text(out, "reason", (*watch)->fallback);
         json_member_number(out, "hits", (*watch)->hits);
         buffer_add_byte(out, '}');
     }
@@ -187,8 +189,10 @@ static void text_probes(const struct recording *recording, struct buffer *out)
         line_add(out, "  %-10s %12s  %s", "ENGINE", "HITS", "FUNCTION");
     for (size_t i = 0; i < sorted.len && i < MAX_PROBES_TEXT; i++) {
         const struct definition *definition = &sorted.items[i]->definition;
-        line_add(out, "  %-10s %12" PRIu64 "  %s@%s", definition->engine, sorted.items[i]->hits,
-                 definition->function, definition->module);
+        const char *fallback = sorted.items[i]->fallback;
+        line_add(out, "  %-10s %12" PRIu64 "  %s@%s%s%s", definition->engine, sorted.items[i]->hits,
+                 definition->function, definition->module, fallback ? ": " : "",
+                 fallback ? fallback : "");
     }
     if (sorted.len > MAX_PROBES_TEXT)
         line_add(out, "  and %zu more, which --json lists", sorted.len - MAX_PROBES_TEXT);

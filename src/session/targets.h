@@ -24,6 +24,7 @@ struct pids {
 
 struct targets {
     struct engine *engine;
+    bool has_jumps;   /* --engine=jump */
     struct pids pids; /* those that the user named, or the launched one */
     char *title;      /* for messages: the program's name, or the pids */
     char *command_line;

@@ -98,7 +98,7 @@ static struct error *watch_compile(struct watch *watch, const struct targets *ta
     return plan_compile(&request, &watch->plan);
 }
 
-static void watch_define(struct watch *watch)
+static void watch_define(struct watch *watch, const struct targets *targets)
 {
     static uint32_t next_id;
     const struct function *function = watch->pick.function;
@@ -109,7 +109,7 @@ static void watch_define(struct watch *watch)
         .id = next_id++,
         .function = function_name(function, watch->style.names),
         .module = image_name(function->image),
-        .engine = "trap",
+        .engine = targets->has_jumps ? "jump" : "trap",
         .file = position.file,
         .line = position.line,
         .size = function->size,
@@ -133,13 +133,17 @@ static void watch_set_fields(struct watch *watch)
 static struct error *watch_build(struct watch *watch, const struct targets *targets, bool lenient)
 {
     const struct pick *pick = &watch->pick;
-    watch_define(watch);
+    watch_define(watch, targets);
     TRY(watch_compile(watch, targets, lenient));
     watch_set_fields(watch);
     watch->policy.hidden = !pick->is_selected;
     for (size_t i = first_clause(pick); i < pick->rules.len; i++)
         if (is_clause(pick, pick->rules.items[i]))
             TRY(policy_add(&watch->policy, pick->rules.items[i], &watch->judged));
+    /* With no action, a call that a condition turns away has no effect on anything. */
+    vec_foreach(clause, &watch->policy.clauses)
+        if (!watch->policy.actions && clause->guard)
+            vec_push(&watch->conditions, clause->rule->condition);
     return NULL;
 }
 
@@ -164,6 +168,8 @@ void watch_free(struct watch *watch)
     if (watch->plan)
         plan_free(watch->plan);
     vec_free(&watch->pick.rules);
+    vec_free(&watch->conditions);
+    free(watch->fallback);
     free(watch->missed);
     free(watch);
 }
@@ -243,6 +249,11 @@ void watch_arm(struct watch *watch, struct engine *engine, unsigned channel)
         .channel = channel,
         .identity = function->identity,
         .is_part = function->is_part,
+        .needs_stop = watch->policy.actions & ACTIONS_CONTROL,
+        .never_rests =
+            !watch->recording || watch->policy.actions & ~(ACTION_BACKTRACE | ACTION_HIDE),
+        .conditions = watch->conditions.items,
+        .condition_count = watch->conditions.len,
         .plan = watch->plan,
         .owner = watch,
     };

@@ -15,8 +15,9 @@ struct watch {
     bool has_hidden_fields;
     struct definition definition; /* as it is recorded */
 
-    struct definition judged; /* with the fields that only conditions read */
-    struct plan *plan;        /* or NULL */
+    struct definition judged;                 /* with the fields that only conditions read */
+    struct plan *plan;                        /* or NULL */
+    VEC(const struct condition *) conditions; /* that every call of interest meets */
     struct pick pick;
     struct spec_style style;
 
@@ -25,6 +26,7 @@ struct watch {
     bool was_armed;
     bool is_unusable; /* its spec cannot apply, for the reason in `missed` */
     char *missed;     /* why calls of it have gone unseen, or NULL */
+    char *fallback;   /* why it is a trap under the jump engine, or NULL */
 };
 
 /**

@@ -63,14 +63,14 @@ static inline void rig_close(struct rig *rig)
 }
 
 /** Makes all of `code` one window. */
-static inline rig_function *rig_patch(struct rig *rig, struct bytes code, const struct hook *hooks,
+static inline rig_function *rig_patch(struct rig *rig, struct bytes code, const struct tap *taps,
                                       size_t count)
 {
     struct stub_request request = {
         .window = {{rig->code, rig->code + code.len}},
         .code = code,
-        .hooks = hooks,
-        .hook_count = count,
+        .taps = taps,
+        .tap_count = count,
         .at = rig->stub_at,
         .arena = (uintptr_t)rig->arena,
         .beacon = (uintptr_t)&rig->beacon,

@@ -97,11 +97,11 @@ static size_t try_condition(struct rig *rig, const char *source, bool is_exact)
     struct form form, none = {0};
     sieve_add(&sieve, condition, &phase);
     CHECK(!form_init(&form, &phase, &sieve));
-    struct hook hooks[] = {
-        {HOOK_ENTRY, rig->code, 1, &(struct section){.form = &form}, 1, &sieve, .mark_salt = 7},
-        {HOOK_LEAVING, rig->code + 4, 2, &(struct section){.form = &none}, 1, .mark_salt = 7},
+    struct tap taps[] = {
+        {TAP_ENTRY, rig->code, 1, &(struct section){.form = &form}, 1, &sieve, .mark_salt = 7},
+        {TAP_LEAVING, rig->code + 4, 2, &(struct section){.form = &none}, 1, .mark_salt = 7},
     };
-    rig_function *call = rig_patch(rig, CODE(RIG_SUM), hooks, 2);
+    rig_function *call = rig_patch(rig, CODE(RIG_SUM), taps, 2);
     for (int round = 0; round < 30; round++) {
         long args[] = {*ANY(numbers), *ANY(numbers)};
         const char *text = check_below(8) ? *ANY(texts) : NULL;

@@ -15,7 +15,7 @@ struct traced {
     struct rig rig;
     struct form forms[2];
     struct section sections[2];
-    struct hook hooks[2];
+    struct tap taps[2];
     rig_function *call;
 };
 
@@ -28,10 +28,10 @@ static void traced_open(struct traced *traced, const struct read *reads, size_t 
     CHECK(!form_init(&traced->forms[1], &(struct phase){.reads = result, .read_count = 1}, NULL));
     for (int i = 0; i < 2; i++) {
         traced->sections[i] = (struct section){.form = &traced->forms[i]};
-        traced->hooks[i] = (struct hook){HOOK_ENTRY + i, traced->rig.code + 4 * i, ENTRY_ID + i,
-                                         &traced->sections[i], .section_count = 1};
+        traced->taps[i] = (struct tap){TAP_ENTRY + i, traced->rig.code + 4 * i, ENTRY_ID + i,
+                                       &traced->sections[i], .section_count = 1};
     }
-    traced->call = rig_patch(&traced->rig, CODE(RIG_SUM), traced->hooks, 2);
+    traced->call = rig_patch(&traced->rig, CODE(RIG_SUM), traced->taps, 2);
 }
 
 static void traced_close(struct traced *traced)
@@ -54,10 +54,10 @@ static void traced_call(struct traced *traced, long a, long b, struct bytes *inp
     CHECK_EQ(traced->call(a, b, 0), (uint64_t)a + b);
     struct record_header entry = {0}, exit = {0};
     struct bytes result;
-    CHECK(form_inputs(&traced->forms[0], rig_take(&traced->rig, &entry),
-                      hook_header_size(HOOK_ENTRY), inputs));
+    CHECK(form_inputs(&traced->forms[0], rig_take(&traced->rig, &entry), tap_header_size(TAP_ENTRY),
+                      inputs));
     CHECK(form_inputs(&traced->forms[1], rig_take(&traced->rig, &exit),
-                      hook_header_size(HOOK_LEAVING), &result));
+                      tap_header_size(TAP_LEAVING), &result));
     CHECK(entry.id == ENTRY_ID && exit.id == EXIT_ID && entry.frame == exit.frame);
     CHECK(before <= entry.ticks && entry.ticks <= exit.ticks && exit.ticks <= arch_ticks());
     CHECK_EQ(word_of(result), (uint64_t)a + b);
@@ -238,7 +238,7 @@ TEST(a_scribbled_ring_harms_neither_side)
             const uint8_t *record = ring_peek(ring, &header);
             is_sound = record && (header.id != ENTRY_ID ||
                                   form_inputs(traced.forms, bytes_of(record, header.size),
-                                              hook_header_size(HOOK_ENTRY), inputs));
+                                              tap_header_size(TAP_ENTRY), inputs));
             CHECK(!is_sound || !inputs[1].len ||
                   inputs[1].data + inputs[1].len <= record + header.size);
             ring->tail += is_sound ? header.size : 0;
@@ -258,13 +258,32 @@ static struct {
     size_t steps;
 } stepping;
 
+static void regs_of(const ucontext_t *context, struct regs *out)
+{
+    const greg_t *in = context->uc_mcontext.gregs;
+    out->gp = (struct user_regs_struct){.rax = in[REG_RAX],
+                                        .rbx = in[REG_RBX],
+                                        .rcx = in[REG_RCX],
+                                        .rdx = in[REG_RDX],
+                                        .rsi = in[REG_RSI],
+                                        .rdi = in[REG_RDI],
+                                        .r8 = in[REG_R8],
+                                        .r9 = in[REG_R9],
+                                        .r10 = in[REG_R10],
+                                        .r11 = in[REG_R11],
+                                        .rsp = in[REG_RSP],
+                                        .rip = in[REG_RIP],
+                                        .eflags = in[REG_EFL],
+                                        .orig_rax = -1};
+}
+
 static void check_step(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     struct rig *rig = stepping.rig;
     struct regs regs;
     CHECK(arch_is_signal_context(context, (uintptr_t)context));
-    arch_context_load(context, &regs);
+    regs_of(context, &regs);
     if (arch_pc(&regs) == rig->code) {
         stepping.own = regs;
         stepping.head = rig->ring.shared->head;
@@ -278,15 +297,14 @@ static void check_step(int number, siginfo_t *info, void *context)
     CHECK(arch_stub_leave(buffer_bytes(&rig->stub), rig->stub_at, &stack, &regs, &place));
     if (place.pc != rig->code)
         return;
-    regs.gp.orig_rax = stepping.own.gp.orig_rax;
     CHECK(memcmp(&regs, &stepping.own, sizeof regs) == 0);
-    CHECK_EQ(place.passed > HOOK_ENTRY, rig->ring.shared->head != stepping.head);
+    CHECK_EQ(place.passed > TAP_ENTRY, rig->ring.shared->head != stepping.head);
     remote_addr again = arch_stub_enter(buffer_bytes(&rig->stub), rig->stub_at, place);
-    CHECK(again && (again == rig->stub_at + STUB_ALIGNMENT) == (place.passed <= HOOK_ENTRY));
+    CHECK(again && (again <= rig->stub_at + STUB_ALIGNMENT + 1) == (place.passed <= TAP_ENTRY));
     stepping.steps++;
 }
 
-TEST(a_hook_can_be_left_at_every_instruction)
+TEST(a_tap_can_be_left_at_every_instruction)
 {
     const struct read reads[] = {RIG_ARG1, {READ_STRING, .a = RIG_WORD(0), .size = 64}, RIG_ARG2};
     struct traced traced;

@@ -32,9 +32,9 @@ static bool extent_of(void *context, file_addr address, struct span *out)
     return span_holds(*out, address);
 }
 
-static bool is_pinned(void *context, file_addr address)
+static enum restraint restraint(void *context, file_addr address)
 {
-    return address == ((struct sample *)context)->pinned;
+    return address == ((struct sample *)context)->pinned ? RESTRAINT_PINNED : RESTRAINT_NONE;
 }
 
 static struct outcome plan(struct sample sample)
@@ -51,7 +51,7 @@ static struct outcome plan(struct sample sample)
         for (size_t i = 0; i < returns.len; i++)
             wishes[i + 1].address = returns.items[i];
         arch_plan_windows(
-            body, &(struct window_request){wishes, returns.len + 1, is_pinned, &sample}, &chosen);
+            body, &(struct window_request){wishes, returns.len + 1, restraint, &sample}, &chosen);
         outcome.entry = wishes[0].refusal;
         for (size_t i = 0; i < returns.len; i++)
             outcome.has_own_exits &= !wishes[i + 1].refusal;

@@ -18,7 +18,7 @@ enum {
 uint32_t ring_size_for(uint64_t wanted)
 {
     uint32_t size = RING_SIZE_LEAST;
-    while (size < wanted && size < RING_SIZE_MOST)
+    while (size < wanted)
         size *= 2;
     return size;
 }

@@ -10,7 +10,6 @@
 enum {
     RING_SIZE_DEFAULT = 1 << 20,
     RING_SIZE_LEAST = 4 << 10,
-    RING_SIZE_MOST = 1 << 30,
 };
 
 /** The least size that a ring can have and that is not under `wanted`. */
@@ -47,6 +46,13 @@ struct gap {
  * since the last one; the same frame can be given again. False if the ring is damaged.
  */
 bool ring_look(struct ring_reader *ring, struct gap *gap);
+
+/** A quick guess at whether ring_look would find anything. */
+static inline bool ring_has_news(const struct ring_reader *ring)
+{
+    const volatile struct ring_header *shared = ring->shared;
+    return shared->head != ring->tail || shared->dropped != ring->dropped || shared->dropped_frame;
+}
 
 static inline bool ring_has_more(const struct ring_reader *ring)
 {

@@ -1,6 +1,7 @@
 #include "engine/trap/guard.h"
 
 #include "engine/hold.h"
+#include "engine/jump/jump.h"
 #include "engine/trap/scratch.h"
 #include "tracee/seccomp.h"
 
@@ -33,6 +34,7 @@ void guard_forbid_healing(struct space *space)
     if (space->may_heal)
         publish(space, GUARD_HEADER_MAY_HEAL, &(uint64_t){0}, sizeof(uint64_t));
     space->may_heal = false;
+    jump_distrust(space);
 }
 
 static void write_mask(const struct thread *thread, struct guard_mask entry)

@@ -4,7 +4,9 @@
 #include "capture/capture.h"
 #include "engine/bindings.h"
 #include "engine/family.h"
+#include "engine/jump/jump.h"
 #include "engine/modules.h"
+#include "engine/overhead.h"
 #include "engine/probes.h"
 #include "engine/stops.h"
 #include "engine/trap/exits.h"
@@ -20,18 +22,21 @@ struct hit {
     struct thread *thread;
     struct space *space;
     struct site *site;
+    struct regs regs; /* as the program has them, should the thread be in a stub */
+    bool for_stub;    /* the uses to serve are those that a stub would have logged */
     uint64_t ts;
     struct scene scene;
 };
 
 static void set_scene(struct hit *hit, remote_addr bias)
 {
-    hit->scene.regs = hit->thread->regs;
+    hit->scene.regs = hit->regs;
     hit->scene.bias = bias;
     hit->scene.return_address = 0;
 }
 
-/* `regs` are as the caller will see them. Returns whether any call has ended. */
+/* `regs` are as the caller will see them. Returns whether it has ended a call that needed a trap.
+ */
 static bool close_frame(struct hit *hit, const struct regs *regs)
 {
     struct thread *thread = hit->thread;
@@ -47,8 +52,9 @@ static bool close_frame(struct hit *hit, const struct regs *regs)
         else if (plan && !call->is_resolver)
             capture_exit(hit->space->engine->capture, plan, &hit->scene,
                          bytes_of(call->saved, call->saved_size), &event);
+        overhead_charge(hit->space->engine, call->probe, thread, OVERHEAD_OF_STOP, 0);
+        closed |= !call->is_logged;
         call_close(thread->process, thread, call, &event);
-        closed = true;
     }
     return closed;
 }
@@ -71,7 +77,7 @@ static void serve_point(struct hit *hit, const struct use *use)
         .kind = EVENT_INLINE,
         .pid = thread->process->pid,
         .tid = thread->tid,
-        .track = track_place(thread, arch_sp(&thread->regs)).track->id,
+        .track = track_place(thread, arch_sp(&hit->regs)).track->id,
         .ts = hit->ts,
     };
     set_scene(hit, use->bias);
@@ -107,31 +113,22 @@ static void serve_entry(struct hit *hit, const struct use *use)
     exits_watch(hit->space, call_open(&arrival, use, saved, &event));
 }
 
-/* Of the aliases of a function, each channel sees the first. */
-static bool is_shadowed(const struct site *site, size_t index)
-{
-    const struct use *use = &site->uses.items[index];
-    for (const struct use *other = site->uses.items; other < use; other++)
-        if (other->kind == use->kind && use->kind == USE_ENTRY && !other->callers.end &&
-            other->probe->request.channel == use->probe->request.channel && !other->probe->removed)
-            return true;
-    return false;
-}
-
 static void serve_uses(struct hit *hit)
 {
     struct thread *thread = hit->thread;
     struct site *site = hit->site;
     bool repeated =
-        thread->repeated.address == site->address && thread->repeated.sp == arch_sp(&thread->regs);
+        thread->repeated.address == site->address && thread->repeated.sp == arch_sp(&hit->regs);
     if (repeated)
         thread->repeated.address = 0;
     /* A function is entered before any copy that is inlined at its first instruction. */
     for (int points = 0; points < 2; points++) {
         for (size_t i = 0; i < site->uses.len; i++) {
             struct use use = site->uses.items[i];
-            if (use.probe->removed || (use.kind == USE_POINT) != points || is_shadowed(site, i))
+            if ((use.kind == USE_POINT) != points || use.is_logged != hit->for_stub ||
+                !site_use_is_awake(site, i))
                 continue;
+            overhead_charge(hit->space->engine, use.probe, thread, OVERHEAD_OF_STOP, 1);
             if (use.kind == USE_LOAD) {
                 vec_remove(&site->uses, i--);
                 bindings_follow_load(hit->space, &use);
@@ -149,7 +146,7 @@ static void serve_cover(struct hit *hit)
 {
     struct thread *thread = hit->thread;
     const struct memory *memory = &hit->space->memory;
-    struct regs regs = thread->regs;
+    struct regs regs = hit->regs;
     struct call *call = map_get(&thread->process->calls, track_key(thread, arch_sp(&regs)));
     struct bytes code = bytes_of(hit->site->code, hit->site->length);
     struct instruction step;
@@ -176,7 +173,7 @@ static void serve_cover(struct hit *hit)
 static void learn_context(struct hit *hit, unsigned argument)
 {
     struct context context;
-    remote_addr address = arch_pointer_argument(&hit->thread->regs, argument);
+    remote_addr address = arch_pointer_argument(&hit->regs, argument);
     if (!memory_read(&hit->space->memory, address, &context, sizeof context))
         return;
     /* Only a context that makecontext has prepared describes its stack. */
@@ -190,11 +187,13 @@ static void keep_books(struct hit *hit)
 {
     struct site *site = hit->site;
     if (site->hook == HOOK_LANDING)
-        calls_land(hit->thread, arch_sp(&hit->thread->regs), hit->ts);
+        calls_land(hit->thread, arch_sp(&hit->regs), hit->ts);
     else if (site->hook == HOOK_SET_CONTEXT || site->hook == HOOK_SWAP_CONTEXT)
         learn_context(hit, site->hook == HOOK_SWAP_CONTEXT);
-    if (site->is_return && !close_frame(hit, &hit->thread->regs))
+    if (site->is_return && !close_frame(hit, &hit->regs))
         exits_note_stray(hit->thread, site);
+    else if (site->perch) /* the breakpoint comes before a tap that would see a return here */
+        close_frame(hit, &hit->regs);
     if (site->uses.len && !hit->thread->process->muted)
         serve_uses(hit);
     if (site->covers)
@@ -222,19 +221,49 @@ static void sort_out_signal(struct thread *thread)
         strays_resend(thread, &info);
 }
 
+static void hit_init(struct hit *hit, struct thread *thread, struct site *site,
+                     const struct regs *regs)
+{
+    struct space *space = thread_space(thread);
+    hit->thread = thread;
+    hit->space = space;
+    hit->site = site;
+    hit->regs = *regs;
+    hit->for_stub = false;
+    hit->ts = clock_now();
+    hit->scene.tid = thread->tid;
+    hit->scene.memory = &space->memory;
+    hit->scene.layout = &space->layout;
+    hit->scene.has_fpregs = false;
+}
+
+void hit_serve_logged(struct thread *thread, struct site *site, const struct regs *regs)
+{
+    struct hit hit;
+    hit_init(&hit, thread, site, regs);
+    hit.for_stub = true;
+    serve_uses(&hit);
+}
+
+void hit_serve_return(struct thread *thread, const struct regs *regs)
+{
+    struct hit hit;
+    hit_init(&hit, thread, NULL, regs);
+    close_frame(&hit, regs);
+}
+
 static void serve(struct thread *thread, struct site *site)
 {
     struct space *space = thread_space(thread);
     struct hit hit;
-    hit.thread = thread;
-    hit.space = space;
-    hit.site = site;
-    hit.ts = clock_now();
-    hit.scene.tid = thread->tid;
-    hit.scene.memory = &space->memory;
-    hit.scene.layout = &space->layout;
-    hit.scene.has_fpregs = false;
-    keep_books(&hit);
+    if (site->hook == HOOK_STUB) {
+        jump_serve_stop(thread);
+    } else {
+        hit_init(&hit, thread, site->stands_for ? site_find(space, site->stands_for) : site,
+                 &thread->regs);
+        arch_set_pc(&hit.regs, hit.site->address);
+        keep_books(&hit);
+    }
     if (!space->engine->swept)
         probes_settle(space->engine);
 }

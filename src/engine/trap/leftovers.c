@@ -1,6 +1,7 @@
 #include "engine/trap/leftovers.h"
 
 #include "engine/hold.h"
+#include "engine/jump/jump.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/masks.h"
 #include "tracee/tracee.h"
@@ -119,6 +120,8 @@ struct error *leftovers_clear(struct space *space)
     TRY(maps_read(space->memory.tid, &maps));
     find_arenas(space, &maps, &arenas);
     struct error *err = clear(space, &arenas, gate_usual_place(&space->layout));
+    if (!err && space->threads.len)
+        err = jump_clear_leftovers(space, &maps, arenas.len);
     vec_free(&arenas);
     return err;
 }

@@ -13,7 +13,7 @@ enum {
     MAPPING_TRIES = 4
 };
 
-static struct arena *arena_of(const struct space *space, remote_addr address)
+static struct scratch_arena *arena_of(const struct space *space, remote_addr address)
 {
     vec_foreach(arena, &space->arenas)
         if (address - (*arena)->start < GUARD_ARENA_SIZE)
@@ -26,19 +26,19 @@ bool scratch_holds(const struct space *space, remote_addr address)
     return arena_of(space, address);
 }
 
-static size_t slot_index(const struct arena *arena, remote_addr address)
+static size_t slot_index(const struct scratch_arena *arena, remote_addr address)
 {
     return (address - arena->start - GUARD_SLOTS_AT) / GUARD_SLOT_SIZE;
 }
 
-static remote_addr slot_address(const struct arena *arena, size_t index)
+static remote_addr slot_address(const struct scratch_arena *arena, size_t index)
 {
     return arena->start + GUARD_SLOTS_AT + index * GUARD_SLOT_SIZE;
 }
 
-static struct arena *arena_add(struct space *space, remote_addr start, uint64_t change)
+static struct scratch_arena *arena_add(struct space *space, remote_addr start, uint64_t change)
 {
-    struct arena *arena = NEW(struct arena);
+    struct scratch_arena *arena = NEW(struct scratch_arena);
     arena->start = start;
     arena->change = change;
     vec_push(&space->arenas, arena);
@@ -53,20 +53,31 @@ static struct error *publish_arenas(const struct space *space)
     return memory_write(&space->memory, starts[0] + GUARD_HEADER_ARENAS, starts, sizeof starts);
 }
 
-static struct error *map_near(struct space *space, struct span near, remote_addr *out)
+static struct error *map_near(struct space *space, struct span near, size_t size, remote_addr *out)
 {
     SCOPED(maps) struct maps maps = {0};
     TRY(maps_read(space->memory.tid, &maps));
-    *out = maps_find_gap(&maps, near, ARCH_REACH, GUARD_ARENA_SIZE);
+    *out = maps_find_gap(&maps, near, ARCH_REACH, size);
     if (!*out)
         return error_new("it has no free addresses near its code");
-    const uint64_t unmap[7] = {SYS_munmap, *out, GUARD_ARENA_SIZE};
+    const uint64_t unmap[7] = {SYS_munmap, *out, size};
     struct injection map = {
-        .call = {SYS_mmap, *out, GUARD_ARENA_SIZE, PROT_READ | PROT_EXEC,
+        .call = {SYS_mmap, *out, size, PROT_READ | PROT_EXEC,
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE, -1, 0},
         .undo = unmap,
     };
     return space_syscall(space, NULL, &map);
+}
+
+struct error *scratch_map_near(struct space *space, struct span near, size_t size, remote_addr *out)
+{
+    struct error *err = map_near(space, near, size, out);
+    /* Threads that run on can take the gap first. */
+    for (int tries = 1; err && err->number == EEXIST && tries < MAPPING_TRIES; tries++) {
+        error_free(err);
+        err = map_near(space, near, size, out);
+    }
+    return err;
 }
 
 static struct error *arena_map(struct space *space, struct span near)
@@ -74,23 +85,17 @@ static struct error *arena_map(struct space *space, struct span near)
     if (space->arenas.len == GUARD_MAX_ARENAS)
         return error_new("it has too many scratch pages");
     remote_addr start = 0;
-    struct error *err = map_near(space, near, &start);
-    /* Threads that run on can take the gap first. */
-    for (int tries = 1; err && err->number == EEXIST && tries < MAPPING_TRIES; tries++) {
-        error_free(err);
-        err = map_near(space, near, &start);
-    }
-    TRY(err);
+    TRY(scratch_map_near(space, near, GUARD_ARENA_SIZE, &start));
     arena_add(space, start, ++space->changes);
     uint64_t magic = GUARD_MAGIC;
     TRY(memory_write(&space->memory, start, &magic, sizeof magic));
     return publish_arenas(space);
 }
 
-static struct arena *arena_near(const struct space *space, struct span near)
+static struct scratch_arena *arena_near(const struct space *space, struct span near)
 {
     vec_foreach(each, &space->arenas) {
-        struct arena *arena = *each;
+        struct scratch_arena *arena = *each;
         bool has_room = arena->unused.len || arena->slots.len < SLOTS_PER_ARENA;
         if (has_room && arena->start + ARCH_REACH >= near.end &&
             arena->start + GUARD_ARENA_SIZE <= near.start + ARCH_REACH)
@@ -132,8 +137,8 @@ void scratch_assign(struct space *space, struct site *site, bool is_last)
     const struct module *module = module_of_code(space, site->address);
     struct span here = {site->address, site->address + 1};
     if (!arena_near(space, here))
-        error_free(arena_map(space, module->text));
-    struct arena *arena = arena_near(space, here);
+        error_free(arena_map(space, module ? module->text : here));
+    struct scratch_arena *arena = arena_near(space, here);
     if (!arena)
         return;
     size_t index = arena->unused.len ? vec_last(&arena->unused) : arena->slots.len;
@@ -154,7 +159,7 @@ static void mark_free(const struct space *space, remote_addr slot)
 
 void scratch_release(struct space *space, struct site *site)
 {
-    struct arena *arena = arena_of(space, site->slot);
+    struct scratch_arena *arena = arena_of(space, site->slot);
     if (arena) {
         size_t index = slot_index(arena, site->slot);
         mark_free(space, site->slot);
@@ -167,7 +172,7 @@ void scratch_release(struct space *space, struct site *site)
 const struct site *scratch_evacuate(struct thread *thread)
 {
     remote_addr pc = arch_pc(&thread->regs);
-    const struct arena *arena = arena_of(thread_space(thread), pc);
+    const struct scratch_arena *arena = arena_of(thread_space(thread), pc);
     size_t index = arena ? slot_index(arena, pc) : 0;
     const struct site *site = arena && index < arena->slots.len ? arena->slots.items[index] : NULL;
     struct step_plan plan;
@@ -177,15 +182,17 @@ const struct site *scratch_evacuate(struct thread *thread)
         const struct step_station *station = &plan.stations[i];
         if (site->slot + station->offset != pc)
             continue;
-        arch_set_pc(&thread->regs, station->pc);
+        /* A site in a stub is on an instruction that does nothing, and its hit has been served. */
+        bool is_in_stub = site->stands_for || site->hook == HOOK_STUB;
+        arch_set_pc(&thread->regs, is_in_stub ? site->address + site->length : station->pc);
         arch_set_sp(&thread->regs, arch_sp(&thread->regs) + station->pushed);
         thread_store_regs(thread);
-        return station->done ? NULL : site;
+        return station->done || is_in_stub ? NULL : site;
     }
     return NULL;
 }
 
-static void arena_free(struct arena *arena)
+static void arena_free(struct scratch_arena *arena)
 {
     vec_free(&arena->slots);
     vec_free(&arena->unused);
@@ -214,12 +221,12 @@ void scratch_inherit(struct space *space, const struct space *parent, uint64_t s
 {
     bool doubtful = false;
     vec_foreach(each, &parent->arenas) {
-        const struct arena *from = *each;
+        const struct scratch_arena *from = *each;
         uint64_t magic = GUARD_MAGIC;
         doubtful |= from->change > since;
         if (from->change > since && !memory_read(&space->memory, from->start, &magic, sizeof magic))
             continue;
-        struct arena *arena = arena_add(space, from->start, from->change);
+        struct scratch_arena *arena = arena_add(space, from->start, from->change);
         for (size_t i = 0; i < from->slots.len; i++) {
             vec_push(&arena->slots, NULL);
             if (!from->slots.items[i])
@@ -234,7 +241,7 @@ void scratch_inherit(struct space *space, const struct space *parent, uint64_t s
 
 void scratch_adopt(struct space *space, struct site *site, bool rewrite, bool is_last)
 {
-    struct arena *arena = arena_of(space, site->slot);
+    struct scratch_arena *arena = arena_of(space, site->slot);
     if (arena && (!rewrite || write_slot(space, site, site->slot, is_last)))
         arena->slots.items[slot_index(arena, site->slot)] = site;
     else

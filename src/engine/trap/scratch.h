@@ -3,6 +3,10 @@
 
 #include "engine/trap/sites.h"
 
+/** Maps `size` read-only, executable bytes within reach of `near`. */
+MUST_USE struct error *scratch_map_near(struct space *space, struct span near, size_t size,
+                                        remote_addr *out);
+
 /** Makes sure of an arena within reach of the module. */
 MUST_USE struct error *scratch_cover(struct space *space, const struct module *module);
 

@@ -1,6 +1,7 @@
 #include "engine/trap/signals.h"
 
 #include "engine/calls.h"
+#include "engine/jump/jump.h"
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/masks.h"
@@ -21,11 +22,12 @@ void signal_expect_repeat(struct thread *thread, const struct site *site)
 static void leave_scratch(struct thread *thread, int number)
 {
     remote_addr pc = arch_pc(&thread->regs);
-    if (!scratch_holds(thread_space(thread), pc))
-        return;
     const struct site *site = scratch_evacuate(thread);
     if (site)
         signal_expect_repeat(thread, site);
+    jump_prepare_signal(thread, number);
+    if (arch_pc(&thread->regs) == pc)
+        return;
     siginfo_t info =
         number == SIGILL || number == SIGFPE ? tracee_siginfo(thread->tid) : (siginfo_t){0};
     if (info.si_code > 0 && (uintptr_t)info.si_addr == pc) {

@@ -1,6 +1,7 @@
 #include "engine/trap/sites.h"
 
 #include "base/say.h"
+#include "engine/jump/jump.h"
 #include "engine/modules.h"
 #include "engine/trap/scratch.h"
 
@@ -20,7 +21,7 @@ static trap_word original_of(const struct site *site)
 static struct error *read_instruction(const struct space *space, struct site *site)
 {
     const struct module *module = module_of_code(space, site->address);
-    if (!module)
+    if (!module && !jump_holds(space, site->address))
         return error_new("it is not in the code of a loaded file");
     size_t size = memory_peek(&space->memory, site->address, site->code, sizeof site->code);
     struct instruction instruction;
@@ -28,11 +29,13 @@ static struct error *read_instruction(const struct space *space, struct site *si
         errno = ESRCH;
         return error_errno("its code cannot be read");
     }
+    jump_uncover(space, site->address, site->code, size);
     if (!arch_decode(bytes_of(site->code, size), site->address, &instruction))
         return error_new("its instruction cannot be decoded");
     site->length = instruction.length;
     site->is_native = original_of(site) == ARCH_TRAP;
-    struct cursor file = cursor_over(module_bytes_at(module, site->address));
+    struct cursor file =
+        cursor_over(module ? module_bytes_at(module, site->address) : (struct bytes){0});
     if (site->is_native && cursor_fixed(&file, sizeof(trap_word)) != ARCH_TRAP)
         return error_new("another tool has a breakpoint there");
     return NULL;
@@ -84,7 +87,14 @@ struct error *site_arm(struct space *space, struct site *site)
 {
     if (site->armed || !space->armed)
         return NULL;
-    if (!site->is_native) {
+    remote_addr perch = jump_perch(space, site->address);
+    if (perch) {
+        struct site *proxy;
+        TRY(site_get(space, perch, &proxy));
+        proxy->stands_for = site->address;
+        site->perch = perch;
+        TRY(site_arm(space, proxy));
+    } else if (!site->is_native) {
         if (!site->slot && space->injected)
             scratch_assign(space, site, heals_last(site));
         note_in_journal(space, site);
@@ -99,6 +109,8 @@ static struct error *disarm(struct space *space, struct site *site)
     if (!site->armed)
         return NULL;
     site->armed = false;
+    if (site->perch)
+        return disarm(space, site_find(space, site->perch));
     AUTO(error)
     struct error *err = site->is_native ? NULL : replace(space, site, ARCH_TRAP, original_of(site));
     /* If the code has gone or changed, then so has the breakpoint. */
@@ -117,31 +129,84 @@ struct error *site_add_use(struct space *space, remote_addr address, const struc
     return NULL;
 }
 
+/* Of the aliases of a function, each channel sees the first. */
+static bool is_shadowed(const struct site *site, const struct use *use)
+{
+    for (const struct use *other = site->uses.items; other < use; other++)
+        if (other->kind == use->kind && use->kind == USE_ENTRY && !other->callers.end &&
+            other->probe->request.channel == use->probe->request.channel && !other->probe->removed)
+            return true;
+    return false;
+}
+
+bool site_use_is_awake(const struct site *site, size_t index)
+{
+    const struct use *use = &site->uses.items[index];
+    bool rests = use->probe->resting_since && use->kind != USE_RESOLVER && use->kind != USE_LOAD;
+    return !use->probe->removed && !rests && !is_shadowed(site, use);
+}
+
 static bool is_wanted(const struct space *space, const struct site *site)
 {
+    for (size_t i = 0; i < site->uses.len; i++)
+        if (!site->uses.items[i].is_logged && site_use_is_awake(site, i))
+            return true;
     bool hooked = site->hook >= HOOK_LANDING ? space->engine->live_probes : site->hook;
-    return hooked || site->uses.len || site->returns || site->covers;
+    return hooked || site->returns || site->covers;
 }
 
 void site_relax(struct space *space, struct site *site)
 {
-    if (!is_wanted(space, site))
+    if (!site->stands_for && !is_wanted(space, site))
         say_error(disarm(space, site));
+}
+
+void site_settle(struct space *space, struct site *site)
+{
+    if (is_wanted(space, site))
+        error_free(site_arm(space, site));
+    site_relax(space, site);
+}
+
+static void forget(struct space *space, struct site *site)
+{
+    map_remove(&space->sites, site->address);
+    if (site == space->sentinel)
+        space->sentinel = NULL;
+    if (site->slot)
+        scratch_release(space, site);
+    watchdog_forget(space->engine->watchdog, site->journal);
+    vec_free(&site->uses);
+    free(site);
+}
+
+/* A byte of a jump can look like a breakpoint, which the guard or the watchdog would then heal. */
+void site_lift(struct space *space, struct site *site)
+{
+    say_error(disarm(space, site));
+    if (site->perch)
+        forget(space, site_find(space, site->perch));
+    if (site->slot)
+        scratch_release(space, site);
+    watchdog_forget(space->engine->watchdog, site->journal);
+    site->perch = site->journal = 0;
 }
 
 void sites_sweep(struct space *space)
 {
-    map_foreach(entry, &space->sites) {
-        struct site *site = entry->value;
+    site_list sites = {0}; /* arming one can add its proxy */
+    map_foreach(entry, &space->sites)
+        vec_push(&sites, entry->value);
+    vec_foreach(each, &sites) {
+        struct site *site = *each;
         size_t kept = 0;
         vec_foreach(use, &site->uses)
             if (!use->probe->removed)
                 site->uses.items[kept++] = *use;
         site->uses.len = kept;
-        if (site->hook && is_wanted(space, site))
-            error_free(site_arm(space, site));
-        site_relax(space, site);
+        site_settle(space, site);
     }
+    vec_free(&sites);
 }
 
 struct error *sites_disarm_all(struct space *space)
@@ -157,19 +222,13 @@ struct error *sites_disarm_all(struct space *space)
 void sites_forget(struct space *space, struct span span)
 {
     site_list gone = {0};
-    map_foreach(entry, &space->sites)
-        if (span_holds(span, entry->key))
-            vec_push(&gone, entry->value);
-    vec_foreach(each, &gone) {
-        struct site *site = map_remove(&space->sites, (*each)->address);
-        if (site == space->sentinel)
-            space->sentinel = NULL;
-        if (site->slot)
-            scratch_release(space, site);
-        watchdog_forget(space->engine->watchdog, site->journal);
-        vec_free(&site->uses);
-        free(site);
+    map_foreach(entry, &space->sites) {
+        struct site *site = entry->value;
+        if (span_holds(span, site->stands_for ? site->stands_for : site->address))
+            vec_push(&gone, site);
     }
+    vec_foreach(site, &gone)
+        forget(space, *site);
     vec_free(&gone);
 }
 
@@ -177,14 +236,11 @@ static void inherit(struct space *space, const struct site *from, uint64_t since
 {
     struct site *site = xmemdup(from, sizeof *site);
     site->returns = site->covers = site->journal = 0;
-    site->uses.items = NULL;
-    site->uses.len = site->uses.cap = 0;
-    vec_foreach(use, &from->uses)
-        vec_push(&site->uses, *use);
+    vec_unshare(&site->uses);
     map_put(&space->sites, site->address, site);
     if (site->slot)
         scratch_adopt(space, site, site->change > since, heals_last(site));
-    if (site->is_native)
+    if (site->is_native || site->perch)
         return;
     if (site->armed || site->change > since)
         note_in_journal(space, site);
@@ -214,7 +270,7 @@ void sites_check(struct space *space)
         space->processes.items[0]->pid);
     map_foreach(entry, &space->sites) {
         struct site *site = entry->value;
-        if (site->armed && !site->is_native)
+        if (site->armed && !site->is_native && !site->perch)
             error_free(replace(space, site, original_of(site), ARCH_TRAP));
     }
 }

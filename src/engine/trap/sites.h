@@ -23,6 +23,7 @@ struct use {
     remote_addr function;
     remote_addr slot;    /* of the GOT, for an import */
     struct span callers; /* if not empty, only calls from here count */
+    bool is_logged;      /* a stub sees to it, so it needs no breakpoint */
 };
 
 /** What a site means to the engine itself. */
@@ -31,6 +32,7 @@ enum hook {
     HOOK_LOADER,  /* modules have come or gone */
     HOOK_SYSCALL, /* a system call that we must see first */
     HOOK_FAILURE, /* a wait such as epoll_wait has failed */
+    HOOK_STUB,    /* a stub needs our help */
     /* The rest only matter while there are probes. */
     HOOK_LANDING,      /* an exception or a longjmp has cut the stack back */
     HOOK_SET_CONTEXT,  /* the first argument is a context to switch to */
@@ -42,6 +44,11 @@ struct site {
     remote_addr slot; /* the copy of its instruction; 0 if that is stepped in place */
     uint8_t code[ARCH_MAX_INSTRUCTION];
     uint8_t length;
+
+    /* Where a stub has taken an instruction over, a second site in the stub holds the breakpoint.
+     */
+    remote_addr perch, stands_for;
+
     bool armed;
     bool is_native; /* the program has a breakpoint instruction of its own here */
     bool is_return; /* calls have returned here */
@@ -69,6 +76,16 @@ MUST_USE struct error *site_arm(struct space *space, struct site *site);
 /** Adds the use, unless the site has it already, and arms the site. */
 MUST_USE struct error *site_add_use(struct space *space, remote_addr address,
                                     const struct use *use);
+
+/** Whether the site's use `index` is to see calls now. */
+bool site_use_is_awake(const struct site *site, size_t index);
+
+/** Arms or disarms the site, as it is wanted or not. */
+void site_settle(struct space *space, struct site *site);
+
+/** In a held space, before jumps change at the site: disarms it, and leaves no record of it there.
+ */
+void site_lift(struct space *space, struct site *site);
 
 /** Disarms the site if nothing wants it. */
 void site_relax(struct space *space, struct site *site);

@@ -1,4 +1,4 @@
-/* One hook: saving, deciding, stamping and committing. %rax and %rdx are free; %rbx is the record.
+/* One tap: saving, deciding, stamping and committing. %rax and %rdx are free; %rbx is the record.
  */
 #include "arch/x86_64/jump_emit.h"
 
@@ -12,32 +12,32 @@ size_t arch_caller_index(uint64_t salted)
 }
 
 /* Where the return address is, from the stack pointer. */
-static int32_t frame_offset(const struct hook *hook)
+static int32_t frame_offset(const struct tap *tap)
 {
-    return FRAME_SIZE - (hook->kind == HOOK_RETURNED ? 8 : 0);
+    return FRAME_SIZE - (tap->kind == TAP_RETURNED ? 8 : 0);
 }
 
 /* The size of the record, less its loose bytes. */
-static uint32_t fixed_size(const struct hook *hook)
+static uint32_t fixed_size(const struct tap *tap)
 {
-    uint32_t size = hook_header_size(hook->kind);
-    for (size_t i = 0; i < hook->section_count; i++)
-        size += hook->sections[i].form->size;
+    uint32_t size = tap_header_size(tap->kind);
+    for (size_t i = 0; i < tap->section_count; i++)
+        size += tap->sections[i].form->size;
     return size;
 }
 
-static bool has_loose_bytes(const struct hook *hook)
+static bool has_loose_bytes(const struct tap *tap)
 {
-    for (size_t i = 0; i < hook->section_count; i++)
-        if (hook->sections[i].form->most_size > hook->sections[i].form->size)
+    for (size_t i = 0; i < tap->section_count; i++)
+        if (tap->sections[i].form->most_size > tap->sections[i].form->size)
             return true;
     return false;
 }
 
-static void set_length(struct emitter *emitter, const struct hook *hook)
+static void set_length(struct emitter *emitter, const struct tap *tap)
 {
     x86_emit_memory(emitter, OP_STORE_NUMBER | OP_NARROW, 0, RSP, FRAME_LENGTH);
-    x86_emit_number(emitter, fixed_size(hook), 4);
+    x86_emit_number(emitter, fixed_size(tap), 4);
 }
 
 static void emit_save(struct emitter *emitter)
@@ -64,18 +64,18 @@ static void emit_restore(struct emitter *emitter)
     x86_emit_memory(emitter, OP_LEA, RSP, RSP, FRAME_SIZE);
 }
 
-/* From here on the hook has had its effect. */
-static void pass(struct emitter *emitter, const struct hook *hook)
+/* From here on the tap has had its effect. */
+static void pass(struct emitter *emitter, const struct tap *tap)
 {
-    emitter->here.passed = hook->kind + 1;
+    emitter->here.passed = tap->kind + 1;
     x86_station(emitter, STATE_NARROW);
 }
 
 /* Leaves in %rax a word from the stack (or its address) with the salt, and in %rdx its place. */
-static void emit_lookup(struct emitter *emitter, const struct hook *hook, unsigned opcode,
+static void emit_lookup(struct emitter *emitter, const struct tap *tap, unsigned opcode,
                         uint64_t salt, size_t table, unsigned bits)
 {
-    x86_emit_memory(emitter, opcode, RDX, RSP, frame_offset(hook));
+    x86_emit_memory(emitter, opcode, RDX, RSP, frame_offset(tap));
     x86_emit_constant(emitter, RAX, salt);
     EMIT(emitter, "\x48\x31\xd0\x69\xd0"); /* xor %rdx, %rax; imul $X, %eax, %edx */
     x86_emit_number(emitter, HASH_FACTOR, 4);
@@ -91,30 +91,30 @@ static void emit_lookup(struct emitter *emitter, const struct hook *hook, unsign
  * A frame's mark is its salted address if its entry was rejected, and the complement if it was
  * not. When another frame takes the mark's place, the worst is an exit that the tracer ignores.
  */
-static void emit_find_mark(struct emitter *emitter, const struct hook *hook)
+static void emit_find_mark(struct emitter *emitter, const struct tap *tap)
 {
-    emit_lookup(emitter, hook, OP_LEA, hook->mark_salt, offsetof(struct stub_tables, marks),
+    emit_lookup(emitter, tap, OP_LEA, tap->mark_salt, offsetof(struct stub_tables, marks),
                 STUB_MARK_BITS);
 }
 
-static void emit_exit_checks(struct emitter *emitter, const struct hook *hook,
-                             struct hook_labels *labels)
+static void emit_exit_checks(struct emitter *emitter, const struct tap *tap,
+                             struct tap_labels *labels)
 {
-    if (hook->kind == HOOK_RETURNED) {
+    if (tap->kind == TAP_RETURNED) {
         /* A branch can come here too; a return leaves its address just under the stack. */
-        x86_emit_constant(emitter, RAX, hook->address);
-        x86_emit_memory(emitter, OP_COMPARE, RAX, RSP, frame_offset(hook));
+        x86_emit_constant(emitter, RAX, tap->address);
+        x86_emit_memory(emitter, OP_COMPARE, RAX, RSP, frame_offset(tap));
         x86_emit_jump(emitter, IF_UNEQUAL, &labels->done);
     }
-    if (hook->mark_salt) {
-        emit_find_mark(emitter, hook);
+    if (tap->mark_salt) {
+        emit_find_mark(emitter, tap);
         x86_emit_memory(emitter, OP_COMPARE, RAX, RDX, 0);
         x86_emit_jump(emitter, IF_EQUAL, &labels->done);
         x86_emit_memory(emitter, OP_STORE, RDX, RDX, 0);
     }
 }
 
-static void emit_find_record(struct emitter *emitter, struct hook_labels *labels)
+static void emit_find_record(struct emitter *emitter, struct tap_labels *labels)
 {
     EMIT(emitter, "\xa1"); /* movabs X, %eax */
     x86_emit_number(emitter, emitter->request->beacon, 8);
@@ -130,18 +130,18 @@ static void emit_find_record(struct emitter *emitter, struct hook_labels *labels
     x86_emit_number(emitter, RING_DATA - RING_TAG, 4);
 }
 
-static void emit_entry_checks(struct emitter *emitter, const struct hook *hook,
-                              struct hook_labels *labels)
+static void emit_entry_checks(struct emitter *emitter, const struct tap *tap,
+                              struct tap_labels *labels)
 {
-    if (hook->sieve) {
-        x86_emit_sieve(emitter, hook, &labels->rejected);
-        emit_find_mark(emitter, hook);
+    if (tap->sieve) {
+        x86_emit_sieve(emitter, tap, &labels->rejected);
+        emit_find_mark(emitter, tap);
         EMIT(emitter, "\x48\xf7\xd0"); /* not %rax */
         x86_emit_memory(emitter, OP_STORE, RAX, RDX, 0);
     }
-    if (hook->caller_salt) {
+    if (tap->caller_salt) {
         struct label listed = {0};
-        emit_lookup(emitter, hook, OP_LOAD, hook->caller_salt,
+        emit_lookup(emitter, tap, OP_LOAD, tap->caller_salt,
                     offsetof(struct stub_tables, callers), STUB_CALLER_BITS);
         for (int way = 0; way < STUB_CALLER_WAYS; way++) {
             x86_emit_memory(emitter, OP_COMPARE, RAX, RDX, 8 * way);
@@ -150,26 +150,26 @@ static void emit_entry_checks(struct emitter *emitter, const struct hook *hook,
         x86_emit_jump(emitter, ALWAYS, &labels->stop);
         x86_place_label(emitter, &listed);
     }
-    x86_emit_memory(emitter, OP_LOAD, RAX, RSP, frame_offset(hook));
+    x86_emit_memory(emitter, OP_LOAD, RAX, RSP, frame_offset(tap));
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, RECORD_EXTRA);
 }
 
-static void emit_commit(struct emitter *emitter, const struct hook *hook,
-                        struct hook_labels *labels)
+static void emit_commit(struct emitter *emitter, const struct tap *tap,
+                        struct tap_labels *labels)
 {
-    x86_emit_constant(emitter, RAX, hook->id | (uint64_t)fixed_size(hook) << 32);
+    x86_emit_constant(emitter, RAX, tap->id | (uint64_t)fixed_size(tap) << 32);
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, 0);
-    x86_emit_memory(emitter, OP_LEA, RAX, RSP, frame_offset(hook));
+    x86_emit_memory(emitter, OP_LEA, RAX, RSP, frame_offset(tap));
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, RECORD_FRAME);
     EMIT(emitter, "\x0f\x31"); /* rdtsc */
     x86_emit_memory(emitter, OP_STORE | OP_NARROW, RAX, RBX, RECORD_TICKS);
     x86_emit_memory(emitter, OP_STORE | OP_NARROW, RDX, RBX, RECORD_TICKS + 4);
-    if (has_loose_bytes(hook)) {
+    if (has_loose_bytes(tap)) {
         x86_emit_memory(emitter, OP_LOAD | OP_NARROW, RAX, RSP, FRAME_LENGTH);
         x86_emit_memory(emitter, OP_STORE | OP_NARROW, RAX, RBX, RECORD_SIZE);
     } else {
         EMIT(emitter, "\xb8"); /* mov $X, %eax */
-        x86_emit_number(emitter, fixed_size(hook), 4);
+        x86_emit_number(emitter, fixed_size(tap), 4);
     }
     x86_emit_ring(emitter, OP_ADD, RAX, RING_HEAD);
     x86_emit_ring(emitter, OP_COMPARE, RAX, RING_LIMIT);
@@ -177,74 +177,74 @@ static void emit_commit(struct emitter *emitter, const struct hook *hook,
     x86_emit_ring(emitter, OP_STORE, RAX, RING_HEAD);
 }
 
-void x86_emit_hook(struct emitter *emitter, const struct hook *hook, struct hook_labels *labels)
+void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
 {
-    emitter->here.hook = hook->kind;
+    emitter->here.tap = tap->kind;
     emit_save(emitter);
     labels->station = emitter->here;
-    if (hook->kind != HOOK_ENTRY)
-        emit_exit_checks(emitter, hook, labels);
+    if (tap->kind != TAP_ENTRY)
+        emit_exit_checks(emitter, tap, labels);
 
     x86_place_label(emitter, &labels->again);
     emit_find_record(emitter, labels);
-    if (hook->kind == HOOK_ENTRY)
-        emit_entry_checks(emitter, hook, labels);
-    if (has_loose_bytes(hook))
-        set_length(emitter, hook);
-    uint32_t at = hook_header_size(hook->kind);
-    for (size_t i = 0; i < hook->section_count; at += hook->sections[i++].form->size) {
-        if (!hook->sieve)
-            x86_emit_reads(emitter, hook, &hook->sections[i], at, true);
-        x86_emit_reads(emitter, hook, &hook->sections[i], at, false);
+    if (tap->kind == TAP_ENTRY)
+        emit_entry_checks(emitter, tap, labels);
+    if (has_loose_bytes(tap))
+        set_length(emitter, tap);
+    uint32_t at = tap_header_size(tap->kind);
+    for (size_t i = 0; i < tap->section_count; at += tap->sections[i++].form->size) {
+        if (!tap->sieve)
+            x86_emit_reads(emitter, tap, &tap->sections[i], at, true);
+        x86_emit_reads(emitter, tap, &tap->sections[i], at, false);
     }
-    emit_commit(emitter, hook, labels);
+    emit_commit(emitter, tap, labels);
 
-    pass(emitter, hook);
+    pass(emitter, tap);
     x86_place_label(emitter, &labels->done);
     emit_restore(emitter);
 }
 
-static void begin_detour(struct emitter *emitter, struct hook_labels *labels, struct label *label)
+static void begin_detour(struct emitter *emitter, struct tap_labels *labels, struct label *label)
 {
     emitter->here = labels->station;
     x86_station(emitter, STATE_NARROW);
     x86_place_label(emitter, label);
 }
 
-void x86_emit_hook_detours(struct emitter *emitter, const struct hook *hook,
-                           struct hook_labels *labels)
+void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap,
+                           struct tap_labels *labels)
 {
-    if (hook->sieve) {
+    if (tap->sieve) {
         /* A tail call can bring a frame back here, and its first entry still needs the exit. */
         begin_detour(emitter, labels, &labels->rejected);
-        emit_find_mark(emitter, hook);
+        emit_find_mark(emitter, tap);
         EMIT(emitter, "\x48\x89\xc3\x48\xf7\xd3"); /* mov %rax, %rbx; not %rbx */
         x86_emit_memory(emitter, OP_COMPARE, RBX, RDX, 0);
         x86_emit_jump(emitter, IF_EQUAL, &labels->done);
         x86_emit_memory(emitter, OP_STORE, RAX, RDX, 0);
-        pass(emitter, hook);
+        pass(emitter, tap);
         x86_emit_jump(emitter, ALWAYS, &labels->done);
     }
 
     begin_detour(emitter, labels, &labels->stop);
     x86_emit_call(emitter, x86_stop);
-    pass(emitter, hook);
+    pass(emitter, tap);
     x86_emit_jump(emitter, ALWAYS, &labels->done);
 
     begin_detour(emitter, labels, &labels->room);
-    if (!has_loose_bytes(hook))
-        set_length(emitter, hook);
-    if (hook->kind == HOOK_ENTRY)
+    if (!has_loose_bytes(tap))
+        set_length(emitter, tap);
+    if (tap->kind == TAP_ENTRY)
         EMIT(emitter, "\x31\xd2"); /* xor %edx, %edx */
     else
-        x86_emit_memory(emitter, OP_LEA, RDX, RSP, frame_offset(hook));
+        x86_emit_memory(emitter, OP_LEA, RDX, RSP, frame_offset(tap));
     x86_set_wide(emitter, true);
     x86_emit_call(emitter, x86_room);
     x86_set_wide(emitter, false);
     EMIT(emitter, "\x85\xc0"); /* test %eax, %eax */
     x86_emit_jump(emitter, IF_EQUAL, &labels->again);
-    if (hook->kind == HOOK_ENTRY)
+    if (tap->kind == TAP_ENTRY)
         x86_emit_ring(emitter, 0xff, 0, RING_DROPPED); /* inc */
-    pass(emitter, hook);
+    pass(emitter, tap);
     x86_emit_jump(emitter, ALWAYS, &labels->done);
 }

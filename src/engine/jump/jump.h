@@ -1,0 +1,88 @@
+/*
+ * The jump engine, as the rest of the engine sees it.
+ *
+ * It takes over from breakpoints. Every probe is first armed as a trap; then, with the threads
+ * held, the entries that can safely be so become jumps to stubs, and their uses are marked
+ * `is_logged`. Whatever a stub cannot do, at any time, is done by a trap again. The records that
+ * stubs write go through the same table of open calls, and are drained before any stop is served.
+ *
+ * The stack is never written. A function's exits are its own return instructions or, if it has
+ * other ways out, the return addresses of its callers; a call from a caller that has no jump yet
+ * stops.
+ *
+ * Each function here does nothing for a space that has no jumps.
+ */
+#pragma once
+
+#include "engine/state.h"
+
+void jump_engine_free(struct engine *engine);
+void jump_forget_probe(struct probe *probe);
+
+/** The uses of the space may have changed: schedules jump_update. */
+void jump_notice(struct space *space);
+
+/** The chore that lays and lifts jumps, and hands out rings. */
+void jump_update(struct space *space);
+
+/** Reports what has been logged so far. `stopped` is a thread that stands still, or NULL. */
+void jump_drain(struct space *space, struct thread *stopped);
+void jump_drain_all(struct engine *engine);
+
+/** From the main loop. Returns whether records come so fast that it should not sleep. */
+bool jump_poll(struct engine *engine, bool is_tick);
+
+/** At a new thread's first stop, with its `regs`: it must not write to its parent's ring. */
+void jump_welcome(struct thread *thread);
+
+/** The same, for a stopped child that is let go unseen. */
+void jump_disown(pid_t tid);
+
+/** Before a thread is forgotten. */
+void jump_drop_thread(struct thread *thread);
+
+/** A seccomp filter is coming, which may forbid the system calls of stubs. */
+void jump_distrust(struct space *space);
+
+/** Serves a thread on a site with HOOK_STUB. */
+void jump_serve_stop(struct thread *thread);
+
+/** If it is a tap's own load that has faulted, does the tap's work and returns true. */
+bool jump_absorb_fault(struct thread *thread, int number);
+
+/** Before a signal is delivered: takes the thread out of any tap, and out of its stub if it can. */
+void jump_prepare_signal(struct thread *thread, int number);
+
+/** Whether `address` is in an arena of stubs. */
+bool jump_holds(const struct space *space, remote_addr address);
+
+/** For an instruction that a stub has taken over: where its breakpoint goes. Otherwise 0. */
+remote_addr jump_perch(const struct space *space, remote_addr address);
+
+/** Changes `size` bytes that were read from `address` into what they are without jumps. */
+void jump_uncover(const struct space *space, remote_addr address, uint8_t *code, size_t size);
+
+/** The code in `span` has been unloaded. */
+void jump_forget_code(struct space *space, struct span span);
+
+/** For the child of a fork, which has the parent's stubs and none of its rings. */
+void jump_inherit(struct space *space, const struct space *parent);
+
+/** The space is being left: nothing more is reported. */
+void jump_fall_silent(struct space *space);
+
+/** With every thread held: lifts all jumps, and takes the threads out of stubs. */
+MUST_USE struct error *jump_withdraw(struct space *space);
+
+/** After that, once no site is armed. */
+MUST_USE struct error *jump_unmap(struct space *space);
+
+/** Forgets all, without touching the process. */
+void jump_forget(struct space *space);
+
+/**
+ * For a space that is held and not armed yet: takes out what a killed ptracer's jumps left.
+ * `is_suspect` says that one has been there.
+ */
+MUST_USE struct error *jump_clear_leftovers(struct space *space, const struct maps *maps,
+                                            bool is_suspect);

@@ -1,0 +1,29 @@
+/* The functions whose code has duties, and what is known of that code. */
+#pragma once
+
+#include "engine/jump/state.h"
+
+/** The patch whose code holds `address`, or NULL. */
+struct patch *patches_find(const struct jump *jump, remote_addr address);
+
+/** Finds or makes it. If the code there cannot be patched, gives NULL and the reason. */
+struct patch *patches_get(struct space *space, remote_addr address, const char **reason);
+
+/** Appends, as the file's addresses, up to `most` return addresses of direct calls of a function.
+ */
+void patches_callers(struct space *space, remote_addr function, size_t most, file_addrs *out);
+
+/** The duty's patch must exist. */
+void patches_add_duty(struct space *space, struct duty duty);
+void patches_remove_duty(struct space *space, struct duty duty);
+
+bool patches_are_dirty(const struct jump *jump);
+
+/** The stub whose window holds `address`, or NULL. */
+struct stub *patches_stub(const struct jump *jump, remote_addr address);
+
+/** Forgets the patches in `span` with their stubs, without writing there. */
+void patches_forget(struct space *space, struct span span);
+void patches_inherit(struct jump *jump, const struct jump *parent);
+
+void texts_free(struct jump_engine *jumps);

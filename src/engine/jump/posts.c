@@ -1,0 +1,413 @@
+#include "engine/jump/posts.h"
+
+#include "engine/calls.h"
+#include "engine/jump/patches.h"
+#include "engine/jump/recipes.h"
+#include "engine/probes.h"
+#include "engine/trap/exits.h"
+
+enum {
+    /* For a few functions, callers are tapped before they call; for many, only those that do. */
+    FEW_POSTS = 64,
+    CALLERS_IN_ADVANCE = 64,
+    STOPS_FOR_A_HOLD = 3, /* about what it costs, with one more for each thread */
+};
+
+static uint64_t new_salt(struct space *space)
+{
+    return map_hash(&(uint64_t){++space->engine->jump->salts}, sizeof(uint64_t)) | 1;
+}
+
+/* Puts the caller in the stubs' table, or takes it out. One that is pushed out comes by again. */
+static void set_listed(struct space *space, const struct post *post, remote_addr caller,
+                       bool listed)
+{
+    uint64_t key = caller ^ post->caller_salt, ways[STUB_CALLER_WAYS];
+    remote_addr at = space->jump->tables + offsetof(struct stub_tables, callers) +
+                     sizeof key * arch_caller_index(key);
+    if (!memory_read(&space->memory, at, ways, sizeof ways))
+        return;
+    size_t way = new_salt(space) / 2 % COUNT(ways);
+    for (size_t i = 0; i < COUNT(ways); i++)
+        if (ways[i] == key || (!ways[i] && ways[way] != key))
+            way = i;
+    if (listed || ways[way] == key)
+        memory_store(&space->memory, at + sizeof key * way, &(uint64_t){listed ? key : 0},
+                     sizeof key);
+}
+
+static bool has_duty(const struct caller *caller)
+{
+    return caller->state == CALLER_TAPPED || caller->state == CALLER_LISTED;
+}
+
+static void for_duties(struct space *space, const struct post *post,
+                       void change(struct space *, struct duty))
+{
+    if (!post->members.len)
+        return;
+    change(space, (struct duty){post->address, TAP_ENTRY, post->address});
+    vec_foreach(address, &post->returns)
+        change(space, (struct duty){*address, TAP_LEAVING, post->address});
+    vec_foreach(caller, &post->callers)
+        if (has_duty(caller))
+            change(space, (struct duty){caller->address, TAP_RETURNED, post->address});
+}
+
+static void retract(struct space *space, struct post *post)
+{
+    for_duties(space, post, patches_remove_duty);
+    post->has_changed = true;
+}
+
+static void publish(struct space *space, struct post *post)
+{
+    post->salt = new_salt(space);
+    for_duties(space, post, patches_add_duty);
+}
+
+static void refuse(struct space *space, struct post *post, const char *reason)
+{
+    retract(space, post);
+    post->members.len = 0;
+    post->refusal = reason;
+}
+
+static void tap_caller(struct space *space, struct post *post, struct caller *caller)
+{
+    const char *reason;
+    const struct patch *patch = patches_get(space, caller->address - 1, &reason);
+    bool is_sound = patch && arch_body_follows_call(patch->body, caller->address - patch->bias);
+    caller->state = is_sound ? CALLER_TAPPED : CALLER_REFUSED;
+    post->has_changed = true;
+    if (is_sound && post->members.len)
+        patches_add_duty(space, (struct duty){caller->address, TAP_RETURNED, post->address});
+}
+
+static void tap_known_callers(struct space *space, struct post *post)
+{
+    file_addrs found = {0};
+    const struct patch *patch = patches_find(space->jump, post->address);
+    patches_callers(space, post->address, CALLERS_IN_ADVANCE, &found);
+    vec_foreach(address, &found) {
+        vec_push(&post->callers, (struct caller){.address = patch->bias + *address});
+        tap_caller(space, post, &vec_last(&post->callers));
+    }
+    vec_free(&found);
+}
+
+static struct post *post_new(struct space *space, remote_addr address)
+{
+    struct post *post = NEW(struct post);
+    *post = (struct post){.address = address, .caller_salt = new_salt(space)};
+    map_put(&space->jump->posts, address, post);
+    const struct patch *patch = patches_get(space, address, &post->refusal);
+    if (!patch)
+        return post;
+    file_addrs returns = {0};
+    post->by_callers = address != patch->span.start || !arch_body_returns(patch->body, &returns);
+    for (size_t i = 0; i < returns.len && !post->by_callers; i++)
+        vec_push(&post->returns, patch->bias + returns.items[i]);
+    vec_free(&returns);
+    if (post->by_callers && space->engine->live_probes <= FEW_POSTS)
+        tap_known_callers(space, post);
+    return post;
+}
+
+static void post_free(struct post *post)
+{
+    vec_free(&post->members);
+    vec_free(&post->returns);
+    vec_free(&post->callers);
+    free(post);
+}
+
+/* The loader's and the GOT's uses are bookkeeping, and no probe's way of seeing calls. */
+static bool sees_calls(const struct use *use)
+{
+    return use->kind != USE_RESOLVER && use->kind != USE_LOAD && !use->probe->removed;
+}
+
+static const char *use_refusal(const struct use *use)
+{
+    if (use->kind == USE_POINT)
+        return "an inlined copy has no entry of its own to patch";
+    if (use->kind == USE_CALL)
+        return "it is called straight through the GOT, with no PLT to patch";
+    return logging_of(use->probe)->refusal;
+}
+
+/* One site's uses are served in their order, so either all are logged or none. */
+static const char *site_refusal(const struct space *space, const struct site *site)
+{
+    if (space->jump->refusal)
+        return space->jump->refusal;
+    if (space->has_go)
+        return "Go moves its stacks and walks its own frames";
+    vec_foreach(use, &site->uses)
+        if (sees_calls(use) && use_refusal(use))
+            return "another probe at its entry needs a stop";
+    return NULL;
+}
+
+static void tell_fallback(struct space *space, const struct site *site, const char *reason)
+{
+    vec_foreach(use, &site->uses)
+        if (sees_calls(use))
+            probe_fall_back(space->engine, use->probe,
+                            use_refusal(use) ? use_refusal(use) : reason);
+}
+
+static bool is_member(const struct site *site, size_t index)
+{
+    return site->uses.items[index].kind == USE_ENTRY && site_use_is_awake(site, index);
+}
+
+static bool has_same_members(const struct post *post, const struct site *site)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < site->uses.len; i++)
+        if (is_member(site, i) && (count == post->members.len ||
+                                   post->members.items[count++].probe != site->uses.items[i].probe))
+            return false;
+    return count == post->members.len;
+}
+
+static void review_post(struct space *space, struct post *post, const struct site *site)
+{
+    if (has_same_members(post, site) && post->addresses_hash == post_addresses_hash(space, post))
+        return;
+    retract(space, post);
+    post->members.len = 0;
+    for (size_t i = 0; i < site->uses.len; i++)
+        if (is_member(site, i))
+            vec_push(&post->members, site->uses.items[i]);
+    post->addresses_hash = post_addresses_hash(space, post);
+    /* A loop back to the entry would be judged anew, though it is the same call. */
+    post->sieves = post->members.len == 1 && post->members.items->probe->logging->sieve.len &&
+                   !arch_body_reenters(patches_find(space->jump, post->address)->body);
+    publish(space, post);
+}
+
+static void review_site(struct space *space, const struct site *site)
+{
+    bool is_used = false;
+    vec_foreach(use, &site->uses)
+        is_used |= sees_calls(use);
+    if (!is_used)
+        return;
+    const char *refusal = site_refusal(space, site);
+    struct post *post = map_get(&space->jump->posts, site->address);
+    if (!refusal && !post)
+        post = post_new(space, site->address);
+    if (!refusal && post->refusal)
+        refusal = post->refusal;
+    if (post)
+        post->is_wanted = !refusal || post->refusal;
+    if (refusal)
+        tell_fallback(space, site, refusal);
+    else
+        review_post(space, post, site);
+}
+
+bool posts_review(struct space *space)
+{
+    struct jump *jump = space->jump;
+    map_foreach(entry, &jump->posts)
+        ((struct post *)entry->value)->is_wanted = false;
+    map_foreach(entry, &space->sites)
+        review_site(space, entry->value);
+    bool has_changed = false;
+    map_foreach(entry, &jump->posts) {
+        struct post *post = entry->value;
+        if (!post->is_wanted)
+            refuse(space, post, NULL);
+        has_changed |= post->has_changed;
+    }
+    return has_changed;
+}
+
+static struct caller *find_caller(const struct post *post, remote_addr address)
+{
+    vec_foreach(caller, &post->callers)
+        if (caller->address == address)
+            return caller;
+    return NULL;
+}
+
+void posts_give_up(struct space *space, struct duty duty, const char *reason)
+{
+    struct post *post = map_get(&space->jump->posts, duty.post);
+    if (!post->members.len || (duty.kind == TAP_LEAVING && post->by_callers))
+        return;
+    post->has_changed = post->has_lost_exit = true;
+    if (duty.kind == TAP_ENTRY) {
+        refuse(space, post, reason);
+    } else if (duty.kind == TAP_RETURNED) {
+        patches_remove_duty(space, duty);
+        set_listed(space, post, duty.address, false);
+        find_caller(post, duty.address)->state = CALLER_REFUSED;
+    } else {
+        retract(space, post);
+        post->by_callers = true;
+        post->returns.len = 0;
+        publish(space, post);
+        if (space->engine->live_probes <= FEW_POSTS)
+            tap_known_callers(space, post);
+    }
+}
+
+void posts_refuse_changed(struct space *space, const char *reason)
+{
+    map_foreach(entry, &space->jump->posts) {
+        struct post *post = entry->value;
+        if (post->has_changed && post->members.len)
+            refuse(space, post, reason);
+    }
+}
+
+static bool has_member(const struct post *post, const struct probe *probe)
+{
+    vec_foreach(use, &post->members)
+        if (use->probe == probe)
+            return true;
+    return false;
+}
+
+/* A call keeps the spec that it entered with, so one that its stubs have left gets a trap. */
+static void hand_over_calls(struct space *space, struct process *process)
+{
+    call_list calls = calls_list(process);
+    vec_foreach(each, &calls) {
+        struct call *call = *each;
+        const struct post *post = map_get(&space->jump->posts, call->site);
+        if (call->is_logged && (!post || post->has_lost_exit || !has_member(post, call->probe))) {
+            call->is_logged = false;
+            exits_watch(space, call);
+        }
+    }
+    vec_free(&calls);
+}
+
+static void settle_site(struct space *space, const struct post *post)
+{
+    struct site *site = site_find(space, post->address);
+    if (!site)
+        return;
+    vec_foreach(use, &site->uses)
+        use->is_logged = use->kind == USE_ENTRY && has_member(post, use->probe);
+    if (post->refusal)
+        tell_fallback(space, site, post->refusal);
+    site_settle(space, site);
+}
+
+static void add_speakers(struct jump *jump, const struct post *post)
+{
+    vec_foreach(use, &post->members) {
+        bool is_known = false;
+        vec_foreach(speaker, &jump->speakers)
+            is_known |= (*speaker)->request.channel == use->probe->request.channel;
+        if (!is_known)
+            vec_push(&jump->speakers, use->probe);
+    }
+}
+
+static void choose_speakers(struct jump *jump)
+{
+    jump->speakers.len = 0;
+    map_foreach(entry, &jump->posts)
+        add_speakers(jump, entry->value);
+}
+
+void posts_settle(struct space *space)
+{
+    struct jump *jump = space->jump;
+    vec_foreach(process, &space->processes)
+        hand_over_calls(space, *process);
+    remote_addrs unwanted = {0};
+    map_foreach(entry, &jump->posts) {
+        struct post *post = entry->value;
+        if (!post->has_changed)
+            continue;
+        post->has_changed = post->has_lost_exit = false;
+        settle_site(space, post);
+        vec_foreach(caller, &post->callers) {
+            if (caller->state == CALLER_TAPPED && post->members.len) {
+                set_listed(space, post, caller->address, true);
+                caller->state = CALLER_LISTED;
+            }
+        }
+        if (!post->is_wanted)
+            vec_push(&unwanted, post->address);
+    }
+    vec_foreach(address, &unwanted)
+        post_free(map_remove(&jump->posts, *address));
+    vec_free(&unwanted);
+    choose_speakers(jump);
+}
+
+void post_meet_caller(struct space *space, struct post *post, remote_addr address)
+{
+    /* Generated code can have any number of callers, and none of them is ever patched. */
+    if (!post->by_callers || !layout_find(&space->layout, address))
+        return;
+    if (!find_caller(post, address))
+        vec_push(&post->callers, (struct caller){.address = address});
+    struct caller *caller = find_caller(post, address);
+    if (caller->state == CALLER_LISTED)
+        set_listed(space, post, address, true);
+    if (caller->state == CALLER_STRANGE &&
+        ++caller->stops >= STOPS_FOR_A_HOLD + space->threads.len) {
+        tap_caller(space, post, caller);
+        jump_notice(space);
+    }
+}
+
+static void forget_callers(struct space *space, struct post *post, struct span span)
+{
+    size_t kept = 0;
+    vec_foreach(caller, &post->callers) {
+        if (!span_holds(span, caller->address))
+            post->callers.items[kept++] = *caller;
+        else if (caller->state == CALLER_LISTED)
+            set_listed(space, post, caller->address, false);
+    }
+    post->callers.len = kept;
+}
+
+void posts_forget_code(struct space *space, struct span span)
+{
+    remote_addrs gone = {0};
+    map_foreach(entry, &space->jump->posts) {
+        forget_callers(space, entry->value, span);
+        if (span_holds(span, entry->key))
+            vec_push(&gone, entry->key);
+    }
+    vec_foreach(address, &gone) {
+        struct post *post = map_remove(&space->jump->posts, *address);
+        retract(space, post);
+        post_free(post);
+    }
+    vec_free(&gone);
+    choose_speakers(space->jump);
+}
+
+void posts_inherit(struct jump *jump, const struct jump *parent)
+{
+    map_foreach(entry, &parent->posts) {
+        struct post *post = xmemdup(entry->value, sizeof *post);
+        vec_unshare(&post->members);
+        vec_unshare(&post->returns);
+        vec_unshare(&post->callers);
+        map_put(&jump->posts, post->address, post);
+    }
+    vec_append(&jump->speakers, &parent->speakers);
+}
+
+void posts_forget(struct jump *jump)
+{
+    map_foreach(entry, &jump->posts)
+        post_free(entry->value);
+    map_free(&jump->posts);
+    vec_free(&jump->speakers);
+}

@@ -1,0 +1,252 @@
+#include "engine/jump/shared.h"
+
+#include "engine/hold.h"
+#include "engine/stops.h"
+#include "tracee/seccomp.h"
+#include "tracee/tracee.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+enum {
+    TABLES_SIZE = (sizeof(struct stub_tables) + ARCH_PAGE_SIZE - 1) & -ARCH_PAGE_SIZE,
+    MOST_RINGS_IN_ADVANCE = 64,
+};
+
+/* A file in memory that both sides have open. */
+struct shared_file {
+    struct space *space;
+    const struct process *process;
+    long theirs;
+    int ours;
+};
+
+struct error *space_unmap(struct space *space, struct span span)
+{
+    struct injection unmap = {.call = {SYS_munmap, span.start, span.end - span.start}};
+    return span.start ? space_syscall(space, NULL, &unmap) : NULL;
+}
+
+static void shared_file_free(struct shared_file *file)
+{
+    struct injection close_theirs = {.call = {SYS_close, file->theirs}};
+    if (file->process)
+        error_free(space_syscall(file->space, file->process, &close_theirs));
+    if (file->ours >= 0)
+        close(file->ours);
+}
+
+/* Sealed, it cannot be cut short under the tracer's mapping. */
+static struct error *shared_file_open(struct shared_file *file, size_t size)
+{
+    const uint64_t undo[7] = {SYS_close};
+    char name[] = SHARED_NAME;
+    struct injection create = {{SYS_memfd_create, 0, MFD_CLOEXEC | MFD_ALLOW_SEALING},
+                               name,
+                               sizeof name,
+                               .pointers = 1U << 1,
+                               .undo = undo};
+    TRY(space_syscall(file->space, NULL, &create));
+    pid_t tid = file->space->memory.tid;
+    file->process = ((struct thread *)map_get(&file->space->engine->threads, tid))->process;
+    file->theirs = create.result;
+    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%ld", tid, file->theirs);
+    file->ours = open(path, O_RDWR | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (file->ours < 0 || fcntl(file->ours, F_ADD_SEALS, F_SEAL_SHRINK) != 0 ||
+        ftruncate(file->ours, (off_t)size) != 0)
+        return error_errno("%s", path);
+    return NULL;
+}
+
+static struct error *shared_file_map(const struct shared_file *file, size_t offset, size_t size,
+                                     int protection, int flags, remote_addr *out)
+{
+    const uint64_t undo[7] = {SYS_munmap, ARCH_PAGE_SIZE, size};
+    struct injection map = {
+        .call = {SYS_mmap, 0, size, protection, flags | MAP_NORESERVE, file->theirs, offset},
+        .undo = undo};
+    TRY(space_syscall(file->space, file->process, &map));
+    *out = map.result;
+    return NULL;
+}
+
+struct error *shared_equip(struct space *space)
+{
+    struct jump *jump = space->jump;
+    if (jump->tables)
+        return NULL;
+    SCOPED(shared_file) struct shared_file file = {space, .ours = -1};
+    TRY(shared_file_open(&file, ARCH_PAGE_SIZE + TABLES_SIZE));
+    TRY(keeper_start(&space->engine->jump->keepers, file.ours, &jump->keeper));
+    /* Forked children share the beacon, and none may switch off another's stubs. */
+    if (fcntl(file.ours, F_ADD_SEALS, F_SEAL_FUTURE_WRITE) != 0)
+        return error_errno("cannot seal shared memory");
+    TRY(shared_file_map(&file, 0, ARCH_PAGE_SIZE, PROT_READ, MAP_SHARED, &jump->beacon));
+    return shared_file_map(&file, ARCH_PAGE_SIZE, TABLES_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE,
+                           &jump->tables);
+}
+
+static struct error *add_lanes(struct space *space, size_t count)
+{
+    struct jump *jump = space->jump;
+    uint32_t ring_size = space->engine->jump->ring_size;
+    size_t each = ring_footprint(ring_size), size = count * each;
+    remote_addr start;
+    SCOPED(shared_file) struct shared_file file = {space, .ours = -1};
+    TRY(shared_file_open(&file, size));
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.ours, 0);
+    if (memory == MAP_FAILED)
+        return error_errno("ptracer cannot map it");
+    struct error *err = shared_file_map(&file, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, &start);
+    if (err) {
+        munmap(memory, size);
+        return err;
+    }
+    vec_push(&jump->ring_blocks, (struct ring_block){memory, {start, start + size}});
+    /* A child, which may go on to drop privileges, must not see its parent's values. */
+    TRY(space_syscall(space, NULL,
+                      &(struct injection){.call = {SYS_madvise, start, size, MADV_DONTFORK}}));
+    for (size_t i = count; i-- > 0;) {
+        struct lane *lane = NEW(struct lane);
+        lane->ring = ring_reader_over(memory + i * each, ring_size);
+        lane->address = start + i * each;
+        vec_push(&jump->free_lanes, lane);
+    }
+    return NULL;
+}
+
+/* A tap makes its system calls only for a thread that has a ring. */
+static bool may_have_ring(const struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    size_t count;
+    const uint64_t(*calls)[7] = arch_stub_syscalls(&count);
+    struct status status;
+    bool is_filtered =
+        !space->may_heal && procfs_status(thread->tid, &status) && !seccomp_is_as_ours(&status);
+    for (size_t i = 0; i < count && is_filtered; i++)
+        if (!seccomp_allows(thread->tid, calls[i], space->gate.address))
+            return false;
+    return !arch_ring_register_taken(&thread->regs) && !thread->process->muted;
+}
+
+static void set_ring(struct thread *thread, remote_addr ring)
+{
+    if (arch_thread_ring(&thread->regs) == ring)
+        return;
+    arch_set_thread_ring(&thread->regs, ring);
+    thread_store_regs(thread);
+}
+
+/* False if it has to wait for more lanes. */
+static bool give_ring(struct jump *jump, struct thread *thread)
+{
+    if (!may_have_ring(thread)) {
+        thread->ring_state = RING_REFUSED;
+        return true;
+    }
+    if (!thread->lane && !jump->free_lanes.len)
+        return false;
+    if (!thread->lane) {
+        thread->lane = vec_pop(&jump->free_lanes);
+        thread->lane->thread = thread;
+        vec_push(&jump->lanes, thread->lane);
+    }
+    thread->ring_state = RING_SETTLED;
+    set_ring(thread, thread->lane->address);
+    return true;
+}
+
+struct error *shared_give_rings(struct space *space)
+{
+    struct jump *jump = space->jump;
+    size_t waiting = 0;
+    jump->wants_rings = false;
+    vec_foreach(thread, &space->threads)
+        if ((*thread)->held && (*thread)->ring_state == RING_WANTED)
+            waiting += !give_ring(jump, *thread);
+    if (!waiting)
+        return NULL;
+    size_t spare =
+        jump->lanes.len < MOST_RINGS_IN_ADVANCE ? jump->lanes.len : MOST_RINGS_IN_ADVANCE;
+    struct error *err = add_lanes(space, waiting + spare);
+    vec_foreach(thread, &space->threads)
+        if ((*thread)->held && (*thread)->ring_state == RING_WANTED && !give_ring(jump, *thread))
+            (*thread)->ring_state = RING_REFUSED;
+    return err;
+}
+
+void shared_deny_rings(struct space *space)
+{
+    vec_foreach(thread, &space->threads) {
+        if ((*thread)->held) {
+            set_ring(*thread, 0);
+            (*thread)->ring_state = RING_SETTLED;
+        }
+    }
+}
+
+/* Most children of a fork go on to exec, so a process gets its first ring when it first needs it.
+ */
+void jump_welcome(struct thread *thread)
+{
+    struct space *space = thread_space(thread);
+    struct jump *jump = space->jump;
+    thread->ring_state = RING_WANTED;
+    if (!jump || !jump->keeper)
+        return;
+    set_ring(thread, 0);
+    if (jump->is_silent || give_ring(jump, thread))
+        return;
+    if (jump->lanes.len && !thread->process->guest) {
+        jump->wants_rings = true;
+        jump_notice(space);
+    }
+}
+
+void jump_disown(pid_t tid)
+{
+    struct regs regs;
+    if (tracee_regs(tid, &regs) && arch_thread_ring(&regs)) {
+        arch_set_thread_ring(&regs, 0);
+        tracee_set_regs(tid, &regs);
+    }
+}
+
+void jump_drop_thread(struct thread *thread)
+{
+    struct lane *lane = thread->lane;
+    if (!lane)
+        return;
+    struct jump *jump = thread_space(thread)->jump;
+    jump_drain(thread_space(thread), thread);
+    madvise(lane->ring.shared, ring_footprint(lane->ring.size), MADV_REMOVE);
+    *lane = (struct lane){ring_reader_over(lane->ring.shared, lane->ring.size),
+                          .address = lane->address};
+    vec_remove_value(&jump->lanes, lane);
+    vec_push(&jump->free_lanes, lane);
+    thread->lane = NULL;
+}
+
+struct error *shared_unmap(struct space *space)
+{
+    struct jump *jump = space->jump;
+    vec_foreach(block, &jump->ring_blocks)
+        TRY(space_unmap(space, block->span));
+    TRY(space_unmap(space, (struct span){jump->tables, jump->tables + TABLES_SIZE}));
+    return space_unmap(space, (struct span){jump->beacon, jump->beacon + ARCH_PAGE_SIZE});
+}
+
+void shared_forget(struct jump *jump)
+{
+    vec_foreach(lane, &jump->free_lanes)
+        free(*lane);
+    vec_foreach(block, &jump->ring_blocks)
+        munmap(block->memory, block->span.end - block->span.start);
+    if (jump->keeper)
+        keeper_release(jump->keeper);
+    vec_free(&jump->lanes);
+    vec_free(&jump->free_lanes);
+    vec_free(&jump->ring_blocks);
+}
