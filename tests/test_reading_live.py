@@ -135,7 +135,7 @@ def test_the_pager():
     marking = {"PTRACER_PAGER": "sed 's/^/> /'"}
     assert on_terminal("report", **marking) == re.sub(r"(?m)^(?=.)", "> ", plain.out) + plain.err
     assert on_terminal("report", "--no-pager", **marking) == plain.out + plain.err
-    assert on_terminal("report", PTRACER_PAGER="no-such-pager") == plain.out + plain.err
+    assert on_terminal("report", PTRACER_PAGER="no-such-pager").endswith(plain.out + plain.err)
     assert ptracer("report", env=marking).out == plain.out
 
 

@@ -1,6 +1,7 @@
 """replay, and the filters, ranges and merging that every reader shares."""
 
 import re
+import resource
 
 import pytest
 
@@ -242,6 +243,18 @@ def test_a_base_means_its_newest_session_unless_all_are_asked_for():
     assert outline("t") == outline("-d", "absent", "-d", "t") == outline("-d", "t.1", "t") == "f10"
     assert outline("t.2/") == "f1"
     assert outline("--all", "t") == " ".join(f"f{number}" for number in range(11))
+
+
+@pytest.mark.parametrize("command", ["export", "report --format=json"])
+def test_a_series_can_have_more_sessions_than_a_reader_has_descriptors(command):
+    for number in range(40):
+        script = Script(start=START + 1000 * number)
+        script.call("f")
+        script.write(f"t.{number + 1}")
+    result = ptracer(*command.split(), "--all", "t",
+                     prepare=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20)))
+    assert result.err == ""
+    assert result.out.count('"enter"') == 40 or '"calls":40' in result.out
 
 
 def test_sessions_of_different_boots_draw_a_warning():

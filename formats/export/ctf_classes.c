@@ -88,9 +88,9 @@ static void declare_call(struct buffer *out, const struct event *event, const ui
 static void declare_class(struct buffer *out, uint32_t id, const struct event *event,
                           const uint8_t *shape)
 {
-    AUTO_FREE char *name =
-        xasprintf("%s%s%s", json_event_kinds[event->kind], event->definition ? ":" : "",
-                  event->definition ? event->definition->function : "");
+    bool is_named = event_names_function(event->kind);
+    AUTO_FREE char *name = xasprintf("%s%s%s", json_event_kinds[event->kind], is_named ? ":" : "",
+                                     is_named ? event->definition->function : "");
     buffer_printf(out, "event { id = %u; stream_id = 0; name = ", id);
     ctf_put_literal(out, name);
     buffer_add_text(out, "; fields := struct {\n");
@@ -151,7 +151,8 @@ uint32_t ctf_put_payload(struct ctf_classes *classes, struct buffer *out, const 
         shape,
         (uint8_t[]){event->kind, event->how == EXIT_RETURN, is_coroutine, event->frame_count > 0},
         SHAPE_BACKTRACE + 1);
-    buffer_add(shape, &(uint32_t){event->definition ? event->definition->id : 0}, sizeof(uint32_t));
+    buffer_add(shape, &(uint32_t){event_names_function(event->kind) ? event->definition->id : 0},
+               sizeof(uint32_t));
     if (event->kind <= EVENT_INLINE) {
         put_call(out, event, shape);
     } else if (event->kind == EVENT_MARK || event->kind == EVENT_SPEC) {

@@ -7,8 +7,9 @@ struct source_form {
     const char *file;
     size_t state_size; /* the state starts zeroed */
 
-    /** Takes in the notes and definitions up to `source->size`, and returns the events so far. */
+    /** Takes in the notes up to `source->size`, and returns the events so far. */
     uint64_t (*survey)(struct source *source);
+    void (*learn_definitions)(struct source *source); /* NULL if the survey does that too */
     bool (*advance)(struct source *source, struct stretch *out);
     struct event *(*event)(struct source *source);
     uint64_t (*horizon)(const struct source *source);

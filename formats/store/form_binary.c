@@ -101,7 +101,7 @@ static bool all_are_known(const struct catalog *catalog, struct bytes part)
 }
 
 /* The checksum covers the whole chunk, so it is worth reading only for a new definition. */
-static void survey_definitions(struct source *source, const struct chunk *chunk)
+static void learn_from(struct source *source, const struct chunk *chunk)
 {
     struct binary *binary = source->state;
     uint64_t start = chunk->offset + CHUNK_HEADER_SIZE;
@@ -116,6 +116,13 @@ static void survey_definitions(struct source *source, const struct chunk *chunk)
         return;
     for (struct cursor cursor = cursor_over(buffer_bytes(&binary->parts[0])); cursor.rest.len;)
         catalog_intern(source->catalog, cursor_bytes(&cursor, cursor_varint(&cursor)));
+}
+
+static void learn_definitions(struct source *source)
+{
+    struct binary *binary = source->state;
+    vec_foreach(chunk, &binary->chunks)
+        learn_from(source, chunk);
 }
 
 static void survey_chunk(struct source *source, const struct chunk *chunk)
@@ -134,7 +141,6 @@ static void survey_chunk(struct source *source, const struct chunk *chunk)
     if (chunk->header.kind == CHUNK_NOTES) {
         survey_notes(source, chunk);
     } else if (chunk->header.kind == CHUNK_EVENTS && chunk->header.events) {
-        survey_definitions(source, chunk);
         vec_push(&binary->chunks, *chunk);
         if (chunk->header.max_ts > source->latest_ts)
             source->latest_ts = chunk->header.max_ts;
@@ -246,5 +252,9 @@ static void release(struct source *source)
 }
 
 const struct source_form binary_form = {
-    BINARY_FILE, sizeof(struct binary), survey, advance, next_event, horizon, rest, release,
+    BINARY_FILE, sizeof(struct binary),
+    survey,      learn_definitions,
+    advance,     next_event,
+    horizon,     rest,
+    release,
 };

@@ -151,5 +151,5 @@ static void release(struct source *source)
 }
 
 const struct source_form json_form = {
-    JSON_FILE, sizeof(struct json), survey, advance, next_event, horizon, rest, release,
+    JSON_FILE, sizeof(struct json), survey, NULL, advance, next_event, horizon, rest, release,
 };

@@ -132,7 +132,7 @@ struct error *source_open(const char *path, struct catalog *catalog, struct sour
     SCOPED(summary) struct summary beside = {0};
     const char *trouble = load_summary(source, &beside);
     struct error *err = open_stream(source);
-    if (err)
+    if (!source->form)
         return error_first(check_version(source, beside.version), err);
 
     look(source);
@@ -168,6 +168,13 @@ void source_refresh(struct source *source)
     if (source->fd < 0)
         source->fd = open_member(source, source->form->file);
     look(source);
+}
+
+void source_learn_definitions(struct source *source)
+{
+    if (source->form->learn_definitions)
+        source->form->learn_definitions(source);
+    source_rest(source);
 }
 
 void source_narrow(struct source *source, uint64_t from, uint64_t to, bool with_values)

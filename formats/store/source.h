@@ -38,10 +38,13 @@ struct stretch {
     uint64_t max_ts; /* if `in_order` */
 };
 
-/** Reads the notes, and puts every definition in `catalog`, which is borrowed. */
+/** Reads the notes. Definitions go into `catalog`, which is borrowed, as they are met. */
 MUST_USE struct error *source_open(const char *path, struct catalog *catalog, struct source **out);
 void source_free(struct source *source);
 DEFINE_AUTO(source)
+
+/** Before reading: puts all of its definitions in the catalog now. */
+void source_learn_definitions(struct source *source);
 
 /** Before reading: stretches outside the times may be skipped, and values may be left out. */
 void source_narrow(struct source *source, uint64_t from, uint64_t to, bool with_values);

@@ -20,7 +20,7 @@ void number_put_base(struct buffer *out, unsigned __int128 number, unsigned base
     char text[48];
     size_t at = sizeof text;
     do {
-        unsigned __int128 rest = base == 16 ? number >> 4 : number / base;
+        unsigned __int128 rest = number / base;
         text[--at] = digits[number - rest * base];
         number = rest;
     } while (number);
@@ -29,8 +29,15 @@ void number_put_base(struct buffer *out, unsigned __int128 number, unsigned base
 
 void number_put_hex(struct buffer *out, unsigned __int128 number)
 {
+    uint64_t word = (uint64_t)number;
     buffer_add_text(out, "0x");
-    number_put_base(out, number, 16);
+    if (word != number) {
+        number_put_base(out, number, 16);
+        return;
+    }
+    size_t width = (67 - __builtin_clzll(word | 1)) / 4;
+    for (uint8_t *into = buffer_extend(out, width); width--; word >>= 4)
+        into[width] = digits[word & 15];
 }
 
 void number_put_bytes(struct buffer *out, struct bytes bytes)

@@ -17,6 +17,8 @@ static struct error *add_session(struct reading *reading, struct map *seen, cons
         return NULL;
     struct source *source = NULL;
     TRY(source_open(path, &reading->catalog, &source));
+    if (reading->query->looks_up_names || reading->query->filters->rules.len)
+        source_learn_definitions(source);
     map_put(seen, key, source);
     size_t at = reading->sources.len;
     while (at && reading->sources.items[at - 1]->summary.start_ts > source->summary.start_ts)

@@ -22,7 +22,8 @@ struct query {
     struct moment from, to;
     bool whole_series; /* a base stands for all of its sessions, not its newest */
     bool follow;
-    bool is_lenient; /* a filter need not match anything */
+    bool looks_up_names; /* beside those of the filters, so the catalog must be whole at once */
+    bool is_lenient;     /* a filter need not match anything */
     const _Atomic bool *interrupted;
 };
 

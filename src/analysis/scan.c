@@ -202,7 +202,7 @@ static bool feed_wait(struct feed *feed)
     return true;
 }
 
-/** Without a sorter, one session is read after another. */
+/** A feed that has run dry is ended first. Without a sorter, one session is read after another. */
 static struct feed *next_feed(const struct scan *scan, struct feed *feeds, size_t count,
                               uint64_t *others)
 {
@@ -211,9 +211,11 @@ static struct feed *next_feed(const struct scan *scan, struct feed *feeds, size_
     for (struct feed *feed = feeds; feed < feeds + count; feed++) {
         if (!feed->source)
             continue;
-        if (!scan->sorter)
-            return feed;
         uint64_t next = source_horizon(feed->source);
+        if (!scan->sorter || next == UINT64_MAX) {
+            *others = 0;
+            return feed;
+        }
         if (!best || next < least) {
             best = feed;
             least = next;

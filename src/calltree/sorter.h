@@ -14,8 +14,9 @@ struct sorter *sorter_new(event_sink *sink, void *context);
 void sorter_free(struct sorter *sorter);
 DEFINE_AUTO(sorter)
 
-/** Copies the event, but not its definition. Events with one time leave as they came. */
-void sorter_add(struct sorter *sorter, uint64_t strand, const struct event *event);
+/** `key` names its strand. Copies the event, but not its definition. Events with one time leave as
+ * they came. */
+void sorter_add(struct sorter *sorter, uint64_t key, const struct event *event);
 
 /** Sends the events up to and including that time. */
 void sorter_release(struct sorter *sorter, uint64_t ts);

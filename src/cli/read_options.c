@@ -274,6 +274,7 @@ static struct error *finish(struct parsing *parsing)
                                parsing->subject);
         options->report.grouping.only = &options->subject.items[0]->pattern;
     }
+    options->query.looks_up_names = parsing->subject || options->report.grouping.key;
     options->report.grouping.by_thread = options->by_thread;
     if (options->slowest)
         options->report.limit = options->slowest;

@@ -1,6 +1,7 @@
 #include "cli/read_pager.h"
 
-#include "base/alloc.h"
+#include "base/cleanup.h"
+#include "cli/read.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,9 +10,16 @@
 #include <sys/wait.h>
 
 /* A pager that is not installed must not swallow the text, so cat stands in. */
-static const char launcher[] = "export LESS=\"${LESS-FRX}\"\n"
-                               "eval \"$1\" 2>/dev/null\n"
+static const char launcher[] = "trap : INT\n"
+                               "export LESS=\"${LESS-FRX}\"\n"
+                               "[ \"$1\" != less ] || command -v less >/dev/null || exec cat\n"
+                               "eval \"$1\"\n"
                                "[ $? != 127 ] || exec cat";
+
+static void on_interrupt(int number UNUSED)
+{
+    read_interrupt();
+}
 
 static int spawn(const char *command, int input, pid_t *pid)
 {
@@ -47,8 +55,9 @@ bool pager_start(struct pager *pager)
         return false;
     }
     pager->fd = ends[1];
-    /* Ctrl-C is the pager's now: dying of it would leave that on the terminal with the shell. */
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = SIG_IGN}, &pager->on_interrupt);
+    /* Dying of Ctrl-C would leave the pager and the shell to fight over the terminal. */
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESTART},
+              &pager->on_interrupt);
     return true;
 }
 
