@@ -116,6 +116,9 @@ struct operand root_parameter(struct builder *builder, size_t index, bool by_nam
 /** The name that the parameter's field has, which no other parameter's has. */
 const char *parameter_key(struct builder *builder, size_t index);
 
+/** A program that is being launched has not loaded its libraries when its specs are compiled. */
+struct images libraries_to_come(const struct plan_request *request);
+
 /* terms.c */
 
 MUST_USE struct error *term_evaluate(struct builder *builder, const struct term *term,

@@ -103,7 +103,7 @@ bool capture_link(struct capture *capture, const struct plan *plan, const struct
     if (link->kind == LINK_GLOBAL) {
         vec_foreach(module, &scene->layout->modules) {
             *out = module->bias + link->address;
-            if (module->image == link->image)
+            if (image_is_same_file(module->image, link->image))
                 return true;
         }
         return false;

@@ -195,6 +195,13 @@ static struct operand global(struct builder *builder, const struct variable *var
     return operand_at(address, type);
 }
 
+struct images libraries_to_come(const struct plan_request *request)
+{
+    struct images libraries;
+    libraries.items = image_likely_libraries(request->function->image, &libraries.len);
+    return libraries;
+}
+
 static struct error *named(struct builder *builder, const char *name, struct operand *out)
 {
     const struct plan_request *request = builder->request;
@@ -206,7 +213,9 @@ static struct error *named(struct builder *builder, const char *name, struct ope
     }
     struct variable variable;
     if (variable_named(request->function, (struct images){request->others, request->other_count},
-                       name, &builder->scratch, &variable)) {
+                       name, &builder->scratch, &variable) ||
+        variable_named(request->function, libraries_to_come(request), name, &builder->scratch,
+                       &variable)) {
         if (variable.is_ambiguous)
             return error_usage("several source files have a static '%s', and the function's own "
                                "has none",

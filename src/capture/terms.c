@@ -181,6 +181,9 @@ static const struct ctype *type_for_cast(const struct plan_request *request, con
         type = type_named(request->function->image, request->function, name);
     for (size_t i = 0; i < request->other_count && !type; i++)
         type = type_named(request->others[i], NULL, name);
+    struct images libraries = type ? (struct images){0} : libraries_to_come(request);
+    for (size_t i = 0; i < libraries.len && !type; i++)
+        type = type_named(libraries.items[i], NULL, name);
     return type;
 }
 

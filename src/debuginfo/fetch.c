@@ -113,22 +113,6 @@ void image_fetch_debug(struct image *image)
         fetch_supplement(image, image_dwarf_elf(image));
 }
 
-/** Where the loader is likely to look. A wrong guess costs only a download that is not used. */
-static char *library_directories(const struct image *program)
-{
-    const char *own =
-        elf_string(program->dynamic_symbols.names, elf_dynamic(program->elf, DT_RUNPATH, 0)
-                                                       ?: elf_dynamic(program->elf, DT_RPATH, 0));
-    struct buffer list = {0};
-    for (const char *origin; (origin = strstr(own, "$ORIGIN")); own = origin + strlen("$ORIGIN"))
-        buffer_printf(&list, "%.*s%.*s.", (int)(origin - own), own,
-                      (int)(image_name(program) - program->path), program->path);
-    buffer_printf(&list, "%s:%s:/usr/local/lib:/lib/x86_64-linux-gnu:/lib64:/lib", own,
-                  getenv("LD_LIBRARY_PATH") ?: "");
-    buffer_add_byte(&list, 0);
-    return (char *)list.items;
-}
-
 void program_fetch_debug(const char *program, const struct image_options *options)
 {
     if (!debuginfod_is_wanted())
@@ -138,14 +122,10 @@ void program_fetch_debug(const char *program, const struct image_options *option
     if (!image)
         return;
     image_fetch_debug(image);
-    AUTO_FREE char *directories = library_directories(image);
-    for (uint64_t i = 0, name; (name = elf_dynamic(image->elf, DT_NEEDED, i)); i++) {
-        AUTO(image)
-        struct image *library =
-            image_open_among(directories, elf_string(image->dynamic_symbols.names, name), options);
-        if (library)
-            image_fetch_debug(library);
-    }
+    size_t count;
+    struct image *const *libraries = image_likely_libraries(image, &count);
+    for (size_t i = 0; i < count; i++)
+        image_fetch_debug(libraries[i]);
 }
 
 bool image_has_dwarf(struct image *image)

@@ -48,10 +48,49 @@ struct image *image_open_among(const char *directories, const char *name,
     return image;
 }
 
+/** Where the loader is likely to look. */
+static char *library_directories(const struct image *program)
+{
+    const char *own =
+        elf_string(program->dynamic_symbols.names, elf_dynamic(program->elf, DT_RUNPATH, 0)
+                                                       ?: elf_dynamic(program->elf, DT_RPATH, 0));
+    struct buffer list = {0};
+    for (const char *origin; (origin = strstr(own, "$ORIGIN")); own = origin + strlen("$ORIGIN"))
+        buffer_printf(&list, "%.*s%.*s.", (int)(origin - own), own,
+                      (int)(image_name(program) - program->path), program->path);
+    buffer_printf(&list, "%s:%s:/usr/local/lib:/lib/x86_64-linux-gnu:/lib64:/lib", own,
+                  getenv("LD_LIBRARY_PATH") ?: "");
+    buffer_add_byte(&list, 0);
+    return (char *)list.items;
+}
+
+struct image *const *image_likely_libraries(struct image *image, size_t *count)
+{
+    AUTO_FREE char *directories = library_directories(image);
+    for (uint64_t i = 0, name;
+         !image->has_libraries && (name = elf_dynamic(image->elf, DT_NEEDED, i)); i++) {
+        struct image *library = image_open_among(
+            directories, elf_string(image->dynamic_symbols.names, name), image->options);
+        if (library)
+            vec_push(&image->libraries, library);
+    }
+    image->has_libraries = true;
+    *count = image->libraries.len;
+    return image->libraries.items;
+}
+
+bool image_is_same_file(const struct image *a, const struct image *b)
+{
+    return a == b || (a->elf->device == b->elf->device && a->elf->inode == b->elf->inode);
+}
+
 void image_free(struct image *image)
 {
     if (!image)
         return;
+    vec_foreach(library, &image->libraries)
+        image_free(*library);
+    vec_free(&image->libraries);
     cfi_free(image->cfi);
     debug_free(image->debug);
     map_foreach(entry, &image->branches)

@@ -27,6 +27,11 @@ struct image *image_open_among(const char *directories, const char *name,
 void image_free(struct image *image);
 DEFINE_AUTO(image)
 
+/** The libraries that it names, where the loader will probably find them. It owns them. */
+struct image *const *image_likely_libraries(struct image *image, size_t *count);
+
+bool image_is_same_file(const struct image *a, const struct image *b);
+
 const char *image_path(const struct image *image);
 
 /** The base name of the path. */

@@ -23,6 +23,9 @@ struct image {
     VEC(struct segment) segments;
     struct arena arena;
 
+    VEC(struct image *) libraries;
+    bool has_libraries;
+
     VEC(struct binding) bindings;
     bool has_bindings;
 
