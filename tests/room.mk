@@ -20,17 +20,17 @@ fuzzers/%: tests/fuzz/%.c $(wildcard $(srcdir)/tests/fuzz/*.h) libptracer.a
 
 units: $(UNITS)
 
-check-local: all units
+check-local: all-am units
 	$(PYTEST) $(PYTEST_FLAGS) $(srcdir)/tests
 
-stress: all units
+stress: all-am units
 	$(PYTEST) --full $(STRESS_FLAGS) $(srcdir)/tests/stress
 	$(srcdir)/tests/stress/repeat $(SUITE_REPEATS) env $(PYTEST) $(PYTEST_FLAGS) $(srcdir)/tests
 
-releasecheck: all
+releasecheck: all-am
 	$(PYTEST) $(RELEASE_FLAGS) $(srcdir)/tests/release
 
-bench: all
+bench: all-am
 	$(MAKE) $(AM_MAKEFLAGS) tools/restore
 	$(TEST_ENV) PYTHONPATH=$(abs_srcdir)/tests $(PYTHON) -m bench $(TOPICS)
 
