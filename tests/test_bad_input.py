@@ -146,7 +146,7 @@ def test_an_output_directory_that_cannot_be_written(base, more):
 
 
 def limit_files():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (16 << 10, 16 << 10))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8 << 10, 8 << 10))
 
 
 def fill(target, tracer):

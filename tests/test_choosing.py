@@ -2,10 +2,11 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import attach, build, build_text, calls, events, info, ptracer, run
+from harness import Target, attach, build, build_text, calls, events, info, ptracer, run
 from harness.orders import Orders, outline, plugin, program, trace_orders
 
 
@@ -59,6 +60,14 @@ def test_a_name_is_looked_up_in_every_module_and_in_later_ones():
     assert places() == {("scan", "orders"), ("scan", "libdiscount.so")}
     trace_orders("-P", "scan@libdisc", requests=f"1;load {plugin()};plugin")
     assert places() == {("scan", "libdiscount.so")}
+
+
+def test_a_program_is_a_module_under_the_name_of_its_link_too():
+    Path("till").symlink_to(program())
+    ptracer("run", "-q", "-P", "scan@till", "./till", input="1\n")
+    with Target("./till") as target, attach(target, "-P", "^parse@till"):
+        target.ask(1)
+    assert (outline("ptracer.data.1"), places()) == ("scan", {("parse", "orders")})
 
 
 def test_a_name_waits_for_a_later_exec():

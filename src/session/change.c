@@ -178,7 +178,8 @@ static void limits_apply(struct recording *recording, const struct command *comm
         recording->duration = command->duration.value;
 }
 
-void change_apply(struct recording *recording, const struct command *command, unsigned actions)
+void change_apply(struct recording *recording, const struct command *command, bool is_new,
+                  unsigned actions)
 {
     uint64_t now = clock_now();
     bool goes_on = recording_is_open(recording) && !(actions & ACTION_SESSION_STOP);
@@ -188,6 +189,6 @@ void change_apply(struct recording *recording, const struct command *command, un
     archive_prune(&recording->archive, recording->store);
     if (command->spec_text && goes_on)
         recording_add_spec(recording, command->spec_text);
-    if (command_changes_specs(command) || !goes_on)
+    if (command_changes_specs(command) || is_new)
         recording_update(recording);
 }

@@ -29,4 +29,5 @@ MUST_USE struct error *change_prepare(struct recording *recording, const struct 
                                       bool is_new, unsigned *actions);
 
 /** Puts the settings, the actions and the specs in force. The probes have yet to be committed. */
-void change_apply(struct recording *recording, const struct command *command, unsigned actions);
+void change_apply(struct recording *recording, const struct command *command, bool is_new,
+                  unsigned actions);

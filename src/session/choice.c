@@ -67,10 +67,11 @@ static bool is_start_up_code(const struct function *function)
     return false;
 }
 
-static bool covers(const struct pattern *pattern, const struct known_image *known, bool as_wildcard)
+bool pattern_reaches(const struct pattern *pattern, const struct known_image *known, bool as_wildcard)
 {
-    return pattern_covers(pattern, image_name(known->image), known->role == ROLE_EXECUTABLE,
-                          as_wildcard);
+    bool is_executable = known->role == ROLE_EXECUTABLE;
+    return pattern_covers(pattern, image_name(known->image), is_executable, as_wildcard) ||
+           (known->alias && pattern_covers(pattern, known->alias, is_executable, as_wildcard));
 }
 
 static bool looks_at_imports(const struct search *search)
@@ -86,7 +87,6 @@ static void match_add(const struct search *search, const struct function *functi
         .function = function,
         .key = has_body ? search->image_key | function->address : (uintptr_t)function,
         .is_exact = is_exact,
-        .in_executable = search->known->role == ROLE_EXECUTABLE,
         .is_incidental = function->kind == FUNCTION_IMPORT && search->pattern->scope != SCOPE_PLT,
     };
     if (choice->matches.len && vec_last(&choice->matches).key == match.key)
@@ -160,7 +160,7 @@ static void search_images(struct choice *choice, const struct targets *targets,
     for (size_t i = choice->images_seen; i < targets->images.len; i++) {
         struct search search = {choice, pattern, &targets->images.items[i],
                                 (uint64_t)(i + 1) << KEY_IMAGE_SHIFT, style};
-        if (!covers(pattern, search.known, as_wildcard))
+        if (!pattern_reaches(pattern, search.known, as_wildcard))
             continue;
         if (as_wildcard)
             search_wildcard(&search);
@@ -187,7 +187,7 @@ bool choice_awaits_module(const struct choice *choice, const struct targets *tar
     if (choice->rule->pattern.scope != SCOPE_MODULE)
         return false;
     vec_foreach(known, &targets->images)
-        if (covers(&choice->rule->pattern, known, false))
+        if (pattern_reaches(&choice->rule->pattern, known, false))
             return false;
     return true;
 }
@@ -215,7 +215,7 @@ static void advise(const struct pattern *pattern, const struct targets *targets,
     }
     struct suggestions near = {0};
     vec_foreach(known, &targets->images)
-        if (covers(pattern, known, false) || pattern->scope == SCOPE_PLT)
+        if (pattern_reaches(pattern, known, false) || pattern->scope == SCOPE_PLT)
             functions_suggest(known->image, pattern->name, &near);
     for (size_t i = 0; i < near.len; i++)
         buffer_printf(out, "%s'%s'%s",
@@ -263,7 +263,7 @@ void rule_fetch_debug(const struct rule *rule, const struct targets *targets)
 {
     const struct pattern *pattern = &rule->pattern;
     vec_foreach(known, &targets->images)
-        if (covers(pattern, known, true) ||
-            (covers(pattern, known, false) && image_lookup(known->image, pattern->name)))
+        if (pattern_reaches(pattern, known, true) ||
+            (pattern_reaches(pattern, known, false) && image_lookup(known->image, pattern->name)))
             image_fetch_debug(known->image);
 }

@@ -9,7 +9,6 @@ struct match {
     const struct function *function;
     uint64_t key; /* equal for the aliases of one body of code */
     bool is_exact;
-    bool in_executable;
 
     /*
      * A library call that a pattern with no module fits. The rule does not select it, but if
@@ -30,6 +29,9 @@ struct choice {
     VEC(struct match) matches;
     struct error *refusal; /* why an address names no function */
 };
+
+/** pattern_covers, for an image under each of its names. */
+bool pattern_reaches(const struct pattern *pattern, const struct known_image *known, bool as_wildcard);
 
 /** Takes a share of the rule. */
 struct choice *choice_new(struct rule *rule);

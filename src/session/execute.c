@@ -86,14 +86,14 @@ static struct error *change_or_rewind(struct tracer *tracer, struct recording *r
 }
 
 static struct error *change_commit(struct tracer *tracer, struct recording *recording,
-                                   const struct command *command, unsigned actions)
+                                   const struct command *command, bool is_new, unsigned actions)
 {
     bool was_active = recording_is_active(recording), was_open = recording_is_open(recording);
     if (actions & (ACTION_SESSION_STOP | ACTION_SNAPSHOT))
         engine_refresh_names(tracer->targets.engine);
     if (command->max_overhead.given)
         engine_set_max_overhead(tracer->targets.engine, command->max_overhead.value);
-    change_apply(recording, command, actions);
+    change_apply(recording, command, is_new, actions);
     struct error *err = tracer_arm(tracer);
     if (err) {
         tracer->is_done = tracer->has_failed = true;
@@ -126,7 +126,7 @@ static struct error *base_add(struct tracer *tracer, const char *base,
     }
     vec_push(&tracer->recordings, recording);
     *out = recording;
-    return change_commit(tracer, recording, command, actions);
+    return change_commit(tracer, recording, command, true, actions);
 }
 
 static struct error *base_change(struct tracer *tracer, const struct command *command,
@@ -138,7 +138,7 @@ static struct error *base_change(struct tracer *tracer, const struct command *co
         return base_add(tracer, base, command, out);
     unsigned actions;
     TRY(change_or_rewind(tracer, *out, command, false, &actions));
-    return change_commit(tracer, *out, command, actions);
+    return change_commit(tracer, *out, command, false, actions);
 }
 
 struct error *tracer_execute(struct tracer *tracer, const struct command *command,

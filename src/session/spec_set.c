@@ -240,7 +240,7 @@ static bool pick_needs_probe(const struct pick *pick)
 }
 
 /* A wildcard finds no inlined copies, but it must be able to take away those that a name found. */
-static void inlined_apply(const struct spec_set *spec, const struct choice *choice,
+static void inlined_apply(const struct spec_set *spec, const struct choice *choice, const struct targets *targets,
                           struct picks *picks)
 {
     const struct pattern *pattern = &choice->rule->pattern;
@@ -250,13 +250,13 @@ static void inlined_apply(const struct spec_set *spec, const struct choice *choi
     vec_foreach(pick, picks) {
         const struct function *function = pick->function;
         if (function->kind == FUNCTION_INLINED &&
-            pattern_covers(pattern, image_name(function->image), pick->in_executable, true) &&
+            pattern_reaches(pattern, targets_find_image(targets, function->image), true) &&
             pattern_fits(pattern, function_name(function, spec->scalars.style.names)))
             pick_apply(spec, choice->rule, &(struct match){.function = function}, pick);
     }
 }
 
-void spec_set_pick(const struct spec_set *spec, struct picks *out)
+void spec_set_pick(const struct spec_set *spec, const struct targets *targets, struct picks *out)
 {
     SCOPED(map) struct map places = {0}; /* by key: one more than the index into `out` */
     vec_foreach(each, &spec->choices) {
@@ -267,14 +267,13 @@ void spec_set_pick(const struct spec_set *spec, struct picks *out)
         vec_foreach(match, &choice->matches) {
             uintptr_t place = (uintptr_t)map_get(&places, match->key);
             if (!place) {
-                vec_push(out, (struct pick){match->function, match->key,
-                                            .in_executable = match->in_executable});
+                vec_push(out, (struct pick){.function = match->function, .key = match->key});
                 place = out->len;
                 map_put(&places, match->key, (void *)place);
             }
             pick_apply(spec, choice->rule, match, &out->items[place - 1]);
         }
-        inlined_apply(spec, choice, out);
+        inlined_apply(spec, choice, targets, out);
     }
 
     size_t kept = 0;

@@ -71,7 +71,6 @@ unsigned spec_set_awaited_actions(const struct spec_set *spec);
 struct pick {
     const struct function *function;
     uint64_t key;
-    bool in_executable;
     bool is_selected;               /* or else it is probed only for a filter's sake */
     bool is_named;                  /* by an exact name */
     VEC(const struct rule *) rules; /* those that apply, in order, but for -P and -U */
@@ -82,5 +81,5 @@ struct picks {
     size_t len, cap;
 };
 
-void spec_set_pick(const struct spec_set *spec, struct picks *out);
+void spec_set_pick(const struct spec_set *spec, const struct targets *targets, struct picks *out);
 void picks_free(struct picks *picks);

@@ -157,7 +157,7 @@ static struct error *take_hold(struct tracer *tracer, const struct command *comm
         if (!engine_process_count(tracer->targets.engine))
             return NULL;
     }
-    change_apply(recording, command, actions);
+    change_apply(recording, command, true, actions);
     tracer->follows_images = true;
     if (!tracer->launch)
         TRY(attach(tracer));

@@ -64,6 +64,8 @@ void summary_say_written(const struct recording *recording, enum summary summary
     if (archive->session_count > 1)
         buffer_printf(&line, "%" PRIu64 " sessions, the last ", archive->session_count);
     buffer_add_text(&line, path_shown(vec_last(&archive->finished).path, summary));
+    if (archive->finished.len < archive->session_count)
+        buffer_printf(&line, "; --keep left %zu of them", archive->finished.len);
     if (archive->lost)
         buffer_printf(&line, "; %" PRIu64 " more were lost", archive->lost);
     say("%s", buffer_text(&line));

@@ -19,14 +19,25 @@ void targets_free(struct targets *targets)
     vec_free(&targets->images);
     vec_free(&targets->search_order);
     free(targets->title);
+    free(targets->started_as);
     free(targets->command_line);
 }
 
 void targets_add_image(struct targets *targets, struct image *image, enum image_role role)
 {
-    vec_push(&targets->images, (struct known_image){image, role, false});
+    bool is_first = role == ROLE_EXECUTABLE && !targets->images.len;
+    vec_push(&targets->images,
+             (struct known_image){image, role, .alias = is_first ? targets->started_as : NULL});
     size_t place = role == ROLE_EXECUTABLE ? 0 : targets->search_order.len;
     vec_insert(&targets->search_order, place, image);
+}
+
+struct known_image *targets_find_image(const struct targets *targets, const struct image *image)
+{
+    struct known_image *known = targets->images.items;
+    while (known->image != image)
+        known++;
+    return known;
 }
 
 void targets_name_thread(struct targets *targets, pid_t pid, pid_t tid, const char *name)
@@ -54,6 +65,13 @@ void targets_describe(struct targets *targets, char *const program[])
     vec_foreach(pid, &targets->pids)
         buffer_printf(&pids, "%s%d", pids.len ? "," : "", *pid);
     targets->title = xstrdup(program ? program[0] : buffer_text(&pids));
+
+    SCOPED(buffer) struct buffer name = {0};
+    if (program)
+        buffer_add_text(&name, basename(program[0]));
+    else
+        proc_read(targets->pids.items[0], "comm", &name);
+    targets->started_as = xstrndup(buffer_text(&name), strcspn(buffer_text(&name), "\n"));
 
     SCOPED(buffer) struct buffer line = {0};
     for (char *const *word = program; word && *word; word++)

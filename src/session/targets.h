@@ -9,6 +9,7 @@
 struct known_image {
     struct image *image;
     enum image_role role;
+    const char *alias; /* the name that a program was started by, through a link; or NULL */
     bool was_hinted; /* the user has been told that it lacks debug information */
 };
 
@@ -27,6 +28,7 @@ struct targets {
     bool has_jumps;   /* --engine=jump */
     struct pids pids; /* those that the user named, or the launched one */
     char *title;      /* for messages: the program's name, or the pids */
+    char *started_as; /* the first program's base name, as it was typed */
     char *command_line;
     VEC(struct known_image) images;   /* in the order found; it only grows */
     VEC(struct image *) search_order; /* the same, the newest executable first */
@@ -38,9 +40,12 @@ void targets_free(struct targets *targets);
 
 void targets_add_image(struct targets *targets, struct image *image, enum image_role role);
 
+/** It must have been added. */
+struct known_image *targets_find_image(const struct targets *targets, const struct image *image);
+
 void targets_name_thread(struct targets *targets, pid_t pid, pid_t tid, const char *name);
 
-/** Sets `title` and `command_line`, from the program's arguments unless they are NULL. */
+/** Sets the names above, from the program's arguments unless they are NULL. */
 void targets_describe(struct targets *targets, char *const program[]);
 
 /** Appends the live descendants of `pids`, parents first. ptracer itself is left out. */

@@ -40,14 +40,11 @@ static void hint_at_debug_file(const struct watch *watch, struct targets *target
     const struct function *function = watch->pick.function;
     if (!watch->plan || !watch->plan->lacks_prototype || function->kind == FUNCTION_IMPORT)
         return;
-    vec_foreach(known, &targets->images) {
-        if (known->image != function->image || known->was_hinted)
-            continue;
-        known->was_hinted = true;
-        AUTO_FREE char *hint = image_debug_hint(known->image);
-        if (hint)
-            say("%s", hint);
-    }
+    struct known_image *known = targets_find_image(targets, function->image);
+    AUTO_FREE char *hint = known->was_hinted ? NULL : image_debug_hint(known->image);
+    known->was_hinted = true;
+    if (hint)
+        say("%s", hint);
 }
 
 static struct watch *watch_replace(struct watch_list *list, const struct watch *old,
@@ -73,7 +70,7 @@ void watch_list_update(struct watch_list *list, const struct spec_set *spec,
     list->actions = 0;
 
     SCOPED(picks) struct picks picks = {0};
-    spec_set_pick(spec, &picks);
+    spec_set_pick(spec, targets, &picks);
     vec_foreach(pick, &picks) {
         struct watch *watch = map_get(&unclaimed, pick->key);
         if (watch && watch_is_current(watch, pick, &spec->scalars.style)) {

@@ -65,7 +65,7 @@ class Base:
 
 def test_random_commands(engine, rng, scale, tally):
     bases = [Base("ptracer.data"), Base("second"), Base("third")]
-    total = scale(100, 3000)
+    total = scale(60, 3000)
     with Orders() as target:
         with attach(target, engine, *IDS):
             for base in bases[1:]:

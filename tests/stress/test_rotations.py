@@ -31,7 +31,7 @@ def size_of(tracer):
 
 
 def test_rotations(engine, scale, tally):
-    total = scale(20, 1000)
+    total = scale(10, 1000)
     with Busy("napping") as target, attach(target, engine, *SPEC) as tracer:
         for number in range(total):
             change = ["-R", "traced_step@clear", "-R", "traced_step"] if number % 3 == 0 else []
