@@ -50,7 +50,7 @@ static void hit(void *context, void *owner, struct event *event)
     }
     event->definition = event->kind == EVENT_LOST ? NULL : &watch->definition;
     watch->hits += event->kind == EVENT_ENTER || event->kind == EVENT_INLINE;
-    if (!(watch->policy.actions & ACTIONS_CONTROL))
+    if (!(watch->policy.actions & ACTIONS_CONTROL) || event->kind > EVENT_INLINE)
         recording_add(watch->recording, &watch->policy, event);
     else if (tracer->is_started && !tracer->is_done)
         recording_add_steering(watch->recording, watch, event);
