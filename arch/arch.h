@@ -101,3 +101,6 @@ remote_addr arch_context_mask_address(remote_addr context);
 
 /** The context in the signal frame, for a thread on the first instruction of a handler. */
 remote_addr arch_handler_context(const struct regs *regs);
+
+/** The same, for a thread that has just returned from the handler. */
+remote_addr arch_returning_context(const struct regs *regs);

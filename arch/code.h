@@ -24,6 +24,7 @@ struct instruction {
     remote_addr target;  /* of a direct branch, jump or call */
     remote_addr operand; /* a memory operand given relative to the instruction, or 0 */
     uint8_t operand_at;  /* where that operand's displacement is encoded */
+    uint16_t popped;     /* by a return, beside the return address */
     uint8_t opcode_at;   /* after the prefixes */
 };
 
@@ -83,6 +84,12 @@ typedef VEC(struct code_match) code_matches;
 /** System call instructions that can make one of `numbers`. `detail` is the number. */
 void arch_find_syscalls(struct bytes code, remote_addr pc, const long *numbers, size_t count,
                         code_matches *out);
+
+/** The system call instructions by which signal handlers return. They need no anchor. */
+void arch_find_sigreturns(struct bytes code, remote_addr pc, code_matches *out);
+
+/** Instructions that make `number` the first argument of a call. */
+void arch_find_first_arguments(struct bytes code, remote_addr pc, long number, code_matches *out);
 
 /** For `code` that starts with a system call: where it branches if the call failed, or 0. */
 remote_addr arch_syscall_failure_path(struct bytes code, remote_addr pc);

@@ -57,6 +57,7 @@ struct guard_header {
     uint64_t may_heal;           /* false where a seccomp filter might punish the attempt */
     remote_addr arenas[GUARD_MAX_ARENAS + 1]; /* ends with 0 */
     struct guard_mask masks[GUARD_MAX_MASKS];
+    uint64_t stripped; /* the signals out of whose `sa_mask` SIGTRAP has been taken */
 };
 
 struct guard_slot {

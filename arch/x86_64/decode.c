@@ -119,6 +119,8 @@ static bool decode_general(struct bytes code, struct bytes opcode, remote_addr p
     out->flow = flow_of(decoded, opcode);
     if (out->flow == FLOW_BRANCH || out->flow == FLOW_JUMP || out->flow == FLOW_CALL)
         out->target = detail->operands[0].imm;
+    if (out->flow == FLOW_RETURN && detail->op_count)
+        out->popped = (uint16_t)detail->operands[0].imm;
     for (unsigned i = 0; i < detail->op_count; i++) {
         if (detail->operands[i].type != X86_OP_MEM)
             continue;

@@ -92,6 +92,22 @@ void arch_find_syscalls(struct bytes code, remote_addr pc, const long *numbers, 
     }
 }
 
+void arch_find_sigreturns(struct bytes code, remote_addr pc, code_matches *out)
+{
+    /* Unwinders know it by these bytes, so every runtime has the same: mov $15, %rax; syscall. */
+    struct bytes restorer = PATTERN("\x48\xc7\xc0\x0f\0\0\0\x0f\x05");
+    for (size_t at = 0; find(code, restorer, &at); at++)
+        vec_push(out, (struct code_match){0, pc + at + restorer.len - 2, 0});
+}
+
+void arch_find_first_arguments(struct bytes code, remote_addr pc, long number, code_matches *out)
+{
+    uint8_t move[5] = {0xbf}; /* mov $number, %edi */
+    memcpy(move + 1, &number, 4);
+    for (size_t at = 0; find(code, bytes_of(move, sizeof move), &at); at++)
+        vec_push(out, (struct code_match){pc + at, pc + at, number});
+}
+
 remote_addr arch_syscall_failure_path(struct bytes code, remote_addr pc)
 {
     struct bytes test = PATTERN("\x0f\x05\x48\x3d\x00\xf0\xff\xff"); /* syscall; cmp $-4096, %rax */

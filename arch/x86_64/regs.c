@@ -165,3 +165,8 @@ remote_addr arch_handler_context(const struct regs *regs)
 {
     return regs->gp.rdx;
 }
+
+remote_addr arch_returning_context(const struct regs *regs)
+{
+    return regs->gp.rsp;
+}

@@ -246,3 +246,8 @@ const struct binding *image_bindings(struct image *image, size_t *count)
     *count = image->bindings.len;
     return image->bindings.items;
 }
+
+bool image_has_text_relocations(const struct image *image)
+{
+    return elf_dynamic(image->elf, DT_FLAGS, 0) & DF_TEXTREL;
+}

@@ -47,6 +47,9 @@ file_addr image_entry(const struct image *image);
 bool image_has_section(struct image *image, const char *name);
 bool image_is_go(struct image *image);
 
+/** Whether the loader writes addresses into its code. */
+bool image_has_text_relocations(const struct image *image);
+
 struct segment {
     file_addr address;
     uint64_t offset, file_size, memory_size;

@@ -9,6 +9,7 @@
 #include "engine/modules.h"
 #include "engine/probes.h"
 #include "engine/stops.h"
+#include "engine/trap/actions.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/hooks.h"
 #include "engine/trap/leftovers.h"
@@ -21,6 +22,10 @@
 #include <linux/kcmp.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+
+enum {
+    SEIZE_TRIES = 3
+};
 
 static struct error *check_threads(const struct space *space)
 {
@@ -82,7 +87,11 @@ static struct error *arm_held(struct space *space)
     TRY(leftovers_clear(space));
     if (!space->threads.len)
         return NULL;
+    struct status status = {0};
+    procfs_status(space->memory.tid, &status);
+    space->handles_trap = status.caught & TRAP_BIT;
     TRY(inject_or_fall_back(space));
+    TRY(actions_strip(space->processes.items[0], status.caught));
     space->armed = true;
     vec_foreach(thread, &space->threads)
         if ((*thread)->held)
@@ -101,18 +110,18 @@ static struct error *space_arm(struct space *space)
     memory_claim(&space->memory);
     TRY(hold_begin(space, true));
     TRY(outwait_guests(space));
-    TRY(arm_held(space));
-    hold_end(space);
-    probes_place(space);
-    return NULL;
+    return arm_held(space);
 }
 
 void space_arm_or_leave(struct space *space)
 {
     pid_t pid = space->memory.tid;
     AUTO(error) struct error *err = space_arm(space);
-    if (!err)
+    if (!err) {
+        probes_place(space); /* before a new program's first instruction */
+        hold_end(space);
         return;
+    }
     if (err->number != ESRCH)
         say("cannot trace process %d, so letting it go: %s", pid, err->message);
     space_leave_saying(space);
@@ -168,10 +177,15 @@ static struct error *await_own_memory(pid_t pid)
 static struct error *seize_thread(struct process *process, pid_t tid, bool *seized)
 {
     struct status status;
-    if (tracee_seize(tid)) {
-        thread_new(process, tid);
-        *seized = true;
-        return NULL;
+    /* The kernel refuses for a moment while an exec gives the process's id to another thread. */
+    for (int tries = 0; tries < SEIZE_TRIES; tries++) {
+        if (tracee_seize(tid)) {
+            thread_new(process, tid);
+            *seized = true;
+            return NULL;
+        }
+        if (errno != EPERM || tid != process->pid)
+            break;
     }
     int number = errno;
     /* A thread that one of ours has made is ours already, and its parent will tell of it. */
@@ -221,8 +235,10 @@ static struct error *attach(struct engine *engine, pid_t pid)
     if (!err)
         err = space_arm(space);
     if (err)
-        error_free(space_leave(space));
-    return err;
+        return error_first(err, space_leave(space));
+    hold_end(space); /* breakpoints can be written while threads run */
+    probes_place(space);
+    return NULL;
 }
 
 struct error *engine_attach(struct engine *engine, pid_t pid)
@@ -246,6 +262,7 @@ struct error *engine_launch(struct engine *engine, struct launch *launch)
     launch_release(launch);
     while (space->threads.len)
         stop_serve(engine, stop_await(pid, UINT64_MAX));
+    engine_yield(engine);
     chores_do(engine);
     return NULL;
 }

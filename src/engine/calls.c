@@ -191,7 +191,7 @@ struct call *calls_returning(struct thread *thread, uint64_t key, remote_addr re
                              uint64_t ts)
 {
     struct call *call = map_get(&thread->process->calls, key);
-    if (!call || call->return_address != return_address)
+    if (!call || (call->return_address != return_address && !call->cover))
         return NULL;
     const struct track *track = call->place.track;
     while (!track->guessed && track->top != call)

@@ -53,7 +53,8 @@ struct call *call_open(const struct arrival *arrival, const struct use *use, str
 
 /**
  * The newest open call that a return from the frame with `key` to `return_address` ends, or NULL.
- * The calls above it on its track are ended as unwound. Close it, and ask again.
+ * The calls above it on its track are ended as unwound. Close it, and ask again. A call that has a
+ * cover can return anywhere: a JIT can move its caller.
  */
 struct call *calls_returning(struct thread *thread, uint64_t key, remote_addr return_address,
                              uint64_t ts);

@@ -134,6 +134,7 @@ void thread_drop(struct thread *thread, enum exit_how how)
         calls_end_track(thread, &thread->track, how);
     listener->thread_ended(listener->context, process->pid, (pid_t)thread->track.id);
     guard_withdraw_mask(thread);
+    space->raw_calls -= thread->in_raw_call;
     map_remove(&space->engine->threads, thread->tid);
     vec_remove_value(&space->threads, thread);
     if (space->threads.len)
@@ -170,10 +171,12 @@ static struct error *space_fork(const struct thread *parent, pid_t child, struct
     space->armed = from->armed;
     space->injected = from->injected;
     space->has_go = from->has_go;
+    space->handles_trap = from->handles_trap;
     space->may_heal = from->may_heal;
     space->version = from->version;
     space->changes = from->changes;
     space->gate = from->gate;
+    space->any_syscall = from->any_syscall;
     space->published_action = from->published_action;
     modules_inherit(space, from);
     scratch_inherit(space, from, parent->seen);
@@ -202,6 +205,7 @@ static struct process *process_fork(const struct thread *parent, pid_t child, ui
     process->muted = space->engine->options.no_follow;
     process->guarded = parent->process->guarded;
     process->trap_action = parent->process->trap_action;
+    process->stripped_actions = parent->process->stripped_actions;
     return process;
 }
 

@@ -8,6 +8,7 @@
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/sites.h"
+#include "tracee/tracee.h"
 
 #include <sched.h>
 
@@ -36,7 +37,8 @@ static void observe_waits(struct engine *engine)
             if (space->threads.len > THREADS_PER_TICK && !thread->was_woken &&
                 thread->tid != thread->process->pid)
                 continue;
-            wait_observe(&thread->wait, thread->tid, &pc);
+            if (wait_observe(&thread->wait, thread->tid, &pc) && wait_is_overdue(&thread->wait))
+                tracee_interrupt(thread->tid);
             count++;
         }
     }

@@ -65,6 +65,8 @@ libptracer_a_SOURCES += \
 	src/engine/stops.h \
 	src/engine/tracks.c \
 	src/engine/tracks.h \
+	src/engine/trap/actions.c \
+	src/engine/trap/actions.h \
 	src/engine/trap/exits.c \
 	src/engine/trap/exits.h \
 	src/engine/trap/guard.c \

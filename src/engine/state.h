@@ -55,7 +55,8 @@ struct thread {
 
     struct belief beliefs[4]; /* the newest first */
     unsigned belief_count;
-    unsigned published;         /* its entry in the guard's table, from 1; or 0 */
+    unsigned published; /* its entry in the guard's table, from 1; or 0 */
+    bool in_raw_call;
     bool trap_parked;           /* SIGTRAP is really blocked, because one is pending */
     siginfo_t resent;           /* what a signal that we have sent it stands for */
     remote_addr interrupted_at; /* after the wait that a handler has made fail, or 0 */
@@ -94,6 +95,7 @@ struct process {
     bool muted;                       /* a guest that is served, but not followed */
     bool guarded;                     /* the kernel's action for SIGTRAP is the guard */
     struct signal_action trap_action; /* the program's own */
+    uint64_t stripped_actions;        /* signals out of whose `sa_mask` we keep SIGTRAP */
     uint64_t last_stray_signal;       /* when a thread last took one that ran no handler there */
 
     struct map calls;            /* the newest open call of each frame, by key */
@@ -130,13 +132,16 @@ struct space {
     bool armed;    /* it has its hooks, and takes probes */
     bool injected; /* it has, or is to have, scratch pages and the guard */
     bool has_go;
+    bool handles_trap; /* the program has had a handler of its own for SIGTRAP */
     bool may_heal;
     uint64_t version; /* the engine's, when its probes were last placed */
     uint64_t changes; /* counts our writes, to tell which of them a forked child has */
 
     struct map sites; /* by address */
     struct site *sentinel;
-    struct map covers; /* by the address of the function */
+    remote_addr any_syscall; /* the site of HOOK_ANY_SYSCALL, or 0 */
+    size_t raw_calls;        /* threads that are on their way there from a HOOK_RAW_CALL */
+    struct map covers;       /* by the address of the function */
     VEC(struct cover *) armed_covers;
     struct gate gate;
     VEC(struct scratch_arena *) arenas; /* the guard is in the first */

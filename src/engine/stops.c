@@ -158,8 +158,10 @@ static void serve_known(struct thread *thread, struct stop stop)
 
 void stop_serve(struct engine *engine, struct stop stop)
 {
-    if (stop.kind == STOP_EXEC)
+    if (stop.kind == STOP_EXEC) {
+        stop_take(stop); /* until then the kernel refuses requests for a thread with a new id */
         return family_serve_exec(engine, stop.tid);
+    }
     if (stop.kind == STOP_DEAD) {
         stop_take(stop);
         if (engine->launch && stop.tid == launch_pid(engine->launch))

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -18,7 +19,8 @@ enum timeout_kind {
     TIMEOUT_NONE,
     TIMEOUT_MILLISECONDS,
     TIMEOUT_TIMESPEC,
-    TIMEOUT_OF_SOCKET, /* SO_RCVTIMEO or SO_SNDTIMEO, on the first argument */
+    TIMEOUT_RECEIVING, /* SO_RCVTIMEO of the first argument */
+    TIMEOUT_SENDING,   /* SO_SNDTIMEO. A stop also cuts short a write that is half done. */
     TIMEOUT_HIDDEN,
 };
 
@@ -35,21 +37,21 @@ static const struct fragile_call {
     {SYS_io_getevents, TIMEOUT_TIMESPEC, 4},
     {SYS_semop, TIMEOUT_NONE, 0},
     {SYS_io_uring_enter, TIMEOUT_HIDDEN, 0},
-    {SYS_read, TIMEOUT_OF_SOCKET, 0},
-    {SYS_readv, TIMEOUT_OF_SOCKET, 0},
-    {SYS_recvfrom, TIMEOUT_OF_SOCKET, 0},
-    {SYS_recvmsg, TIMEOUT_OF_SOCKET, 0},
-    {SYS_recvmmsg, TIMEOUT_OF_SOCKET, 0},
-    {SYS_accept, TIMEOUT_OF_SOCKET, 0},
-    {SYS_accept4, TIMEOUT_OF_SOCKET, 0},
-    {SYS_connect, TIMEOUT_OF_SOCKET, 0},
-    {SYS_write, TIMEOUT_OF_SOCKET, 0},
-    {SYS_writev, TIMEOUT_OF_SOCKET, 0},
-    {SYS_sendto, TIMEOUT_OF_SOCKET, 0},
-    {SYS_sendmsg, TIMEOUT_OF_SOCKET, 0},
-    {SYS_sendmmsg, TIMEOUT_OF_SOCKET, 0},
-    {SYS_sendfile, TIMEOUT_OF_SOCKET, 0},
-    {SYS_splice, TIMEOUT_OF_SOCKET, 0},
+    {SYS_read, TIMEOUT_RECEIVING, 0},
+    {SYS_readv, TIMEOUT_RECEIVING, 0},
+    {SYS_recvfrom, TIMEOUT_RECEIVING, 0},
+    {SYS_recvmsg, TIMEOUT_RECEIVING, 0},
+    {SYS_recvmmsg, TIMEOUT_RECEIVING, 0},
+    {SYS_accept, TIMEOUT_RECEIVING, 0},
+    {SYS_accept4, TIMEOUT_RECEIVING, 0},
+    {SYS_connect, TIMEOUT_HIDDEN, 0},
+    {SYS_write, TIMEOUT_SENDING, 0},
+    {SYS_writev, TIMEOUT_SENDING, 0},
+    {SYS_sendto, TIMEOUT_SENDING, 0},
+    {SYS_sendmsg, TIMEOUT_SENDING, 0},
+    {SYS_sendmmsg, TIMEOUT_SENDING, 0},
+    {SYS_sendfile, TIMEOUT_SENDING, 0},
+    {SYS_splice, TIMEOUT_HIDDEN, 0},
 };
 
 static const struct fragile_call *fragile_call(long number)
@@ -69,11 +71,11 @@ static bool may_time_out(const struct fragile_call *call, pid_t tid, uint64_t ar
         return (int)argument > 0;
     case TIMEOUT_TIMESPEC:
         return argument != 0;
-    case TIMEOUT_OF_SOCKET:
+    case TIMEOUT_RECEIVING:
         snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)argument);
         return stat(path, &file) == 0 && S_ISSOCK(file.st_mode);
     default:
-        return call->kind == TIMEOUT_HIDDEN;
+        return call->kind != TIMEOUT_NONE;
     }
 }
 
@@ -113,12 +115,34 @@ static uint64_t time_since(struct processor_time then)
     return known ? now.nanoseconds - then.nanoseconds : 0;
 }
 
+static uint64_t timeout_of_socket(pid_t tid, int descriptor, int option)
+{
+    struct status status = {0};
+    struct timeval length;
+    socklen_t size = sizeof length;
+    procfs_status(tid, &status);
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, status.pid, 0);
+    AUTO_FD int copy = (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
+    if (getsockopt(copy, SOL_SOCKET, option, &length, &size) != 0 ||
+        length.tv_sec >= LONGEST_TIMEOUT_SECONDS)
+        return 0;
+    return length.tv_sec * SECOND + length.tv_usec * MICROSECOND;
+}
+
+static bool is_on_socket(const struct fragile_call *call)
+{
+    return call->kind == TIMEOUT_RECEIVING || call->kind == TIMEOUT_SENDING;
+}
+
 /* In nanoseconds; 0 if the call has none that can be changed. */
 static uint64_t timeout_of(const struct fragile_call *call, const struct memory *memory,
                            const struct regs *regs)
 {
     uint64_t argument = arch_syscall_argument(regs, call->argument);
     struct timespec length;
+    if (is_on_socket(call))
+        return timeout_of_socket(memory->tid, (int)argument,
+                                 call->kind == TIMEOUT_SENDING ? SO_SNDTIMEO : SO_RCVTIMEO);
     if (call->kind == TIMEOUT_MILLISECONDS && (int)argument > 0)
         return (int)argument * MILLISECOND;
     if (call->kind == TIMEOUT_TIMESPEC && argument &&
@@ -154,8 +178,25 @@ bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, stru
     arch_set_syscall_result(regs, -ERESTARTNOHAND);
     uint64_t timeout = may_shorten ? timeout_of(call, memory, regs) : 0;
     uint64_t deadline = timeout ? deadline_of(wait, tid, timeout) : 0;
-    *wait = (struct wait){.deadline = deadline, .restarting = timeout != 0};
+    *wait = (struct wait){.deadline = deadline, .timeout = timeout, .restarting = timeout != 0};
     return true;
+}
+
+static void shorten(struct wait *wait, const struct fragile_call *call, const struct memory *memory,
+                    uint64_t left, struct regs *regs)
+{
+    uint64_t argument = (left + MILLISECOND - 1) / MILLISECOND;
+    wait->timeout = argument * MILLISECOND;
+    if (call->kind == TIMEOUT_TIMESPEC) {
+        /* The program's own is constant. No wrapper of these calls reaches so far down its red
+         * zone, and a signal frame leaves that alone. */
+        struct timespec length = clock_timespec(left);
+        argument = arch_sp(regs) - ARCH_RED_ZONE;
+        wait->timeout = left;
+        if (!memory_store(memory, argument, &length, sizeof length))
+            return;
+    }
+    arch_set_syscall_argument(regs, call->argument, argument);
 }
 
 void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number)
@@ -163,28 +204,24 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
     struct regs regs;
     struct status status;
     wait->restarting = false;
-    if (!tracee_regs(tid, &regs) || !procfs_status(tid, &status) ||
+    if (!tracee_regs(tid, &regs) || !wait_is_fragile(&regs) || !procfs_status(tid, &status) ||
         (number && status.caught & SIGNAL_BIT(number)))
         return;
     const struct fragile_call *call = fragile_call(arch_syscall_current(&regs));
-    if (!wait_is_fragile(&regs))
-        return;
     uint64_t now = clock_now();
     uint64_t left = wait->deadline > now ? wait->deadline - now : 0;
-    uint64_t argument = (left + MILLISECOND - 1) / MILLISECOND;
-    wait->timeout = argument * MILLISECOND;
-    if (call->kind == TIMEOUT_TIMESPEC) {
-        /* The program's own is constant. No wrapper of these calls reaches so far down its red
-         * zone, and a signal frame leaves that alone. */
-        struct timespec length = clock_timespec(left);
-        argument = arch_sp(&regs) - ARCH_RED_ZONE;
-        wait->timeout = left;
-        if (!memory_store(memory, argument, &length, sizeof length))
-            return;
-    }
-    arch_set_syscall_argument(&regs, call->argument, argument);
+    wait->on_socket = is_on_socket(call);
+    wait->sleeps = left ? status.sleeps + 1 : 0;
+    if (!wait->on_socket)
+        shorten(wait, call, memory, left, &regs);
+    else if (!left)
+        arch_set_syscall_result(&regs, -EAGAIN);
     tracee_set_regs(tid, &regs);
-    wait->sleeps = status.sleeps + 1;
+}
+
+bool wait_is_overdue(const struct wait *wait)
+{
+    return wait->on_socket && clock_now() >= wait->deadline;
 }
 
 bool wait_is_fragile(const struct regs *regs)

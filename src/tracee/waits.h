@@ -17,6 +17,7 @@ struct wait {
     uint64_t deadline; /* once the wait has been restarted */
     uint64_t timeout;  /* what it was restarted with */
     bool restarting;
+    bool on_socket; /* whose own timeout has started again */
 };
 
 /**
@@ -35,6 +36,9 @@ bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, stru
 
 /** Just before a rescued thread runs on, with signal `number` or 0: sets the timeout. */
 void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number);
+
+/** Whether a wait that has just been observed needs a stop, to end when it would have. */
+bool wait_is_overdue(const struct wait *wait);
 
 /** Whether a stopped thread is in one of these waits, which a handler would now make fail. */
 bool wait_is_fragile(const struct regs *regs);

@@ -13,6 +13,7 @@ struct cover {
     VEC(struct site *) sites;
     VEC(struct span) code; /* what has been searched */
     size_t open_calls;
+    uint16_t popped; /* by its returns, beside the return address */
     bool armed;
     bool has_jumps; /* indirect ones, each of which costs a stop */
     bool has_holes; /* code that could not be searched */
@@ -72,6 +73,7 @@ static void search(struct space *space, struct cover *cover, remote_addr address
             cover->has_holes = true;
             return;
         }
+        cover->popped |= step.popped;
         cover->has_jumps |= step.flow == FLOW_INDIRECT_JUMP;
         if (step.flow == FLOW_RETURN || step.flow == FLOW_INDIRECT_JUMP)
             add_site(space, cover, at);
@@ -207,6 +209,17 @@ static void move_to_covers(struct thread *thread, const struct site *site)
         if (cover && is_cheap(cover))
             use_cover(space, call, cover);
     }
+}
+
+const struct call *exits_popping_call(struct thread *thread, const struct site *site)
+{
+    const struct call *call = thread->last_track->top;
+    remote_addr frame = arch_frame_after_return(&thread->regs);
+    if (!call || call->return_site != site || frame - call->place.key > UINT16_MAX)
+        return NULL;
+    struct space *space = thread_space(thread);
+    return cover_get(space, callee_of(space, call))->popped == frame - call->place.key ? call
+                                                                                       : NULL;
 }
 
 void exits_note_stray(struct thread *thread, struct site *site)

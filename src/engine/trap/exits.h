@@ -16,6 +16,9 @@ void exits_release(struct call *call);
 /** Whether the call's cover has a site in `span`. */
 bool exits_watch_code(const struct call *call, struct span span);
 
+/** The call that has just returned to the site and taken its arguments off the stack, or NULL. */
+const struct call *exits_popping_call(struct thread *thread, const struct site *site);
+
 /** A site where calls have returned before was hit, and no call ended. */
 void exits_note_stray(struct thread *thread, struct site *site);
 

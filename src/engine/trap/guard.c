@@ -1,11 +1,9 @@
 #include "engine/trap/guard.h"
 
-#include "engine/hold.h"
 #include "engine/jump/jump.h"
+#include "engine/trap/actions.h"
 #include "engine/trap/scratch.h"
 #include "tracee/seccomp.h"
-
-#include <sys/syscall.h>
 
 /* The flags that the kernel acts on before any handler runs, and so takes from the guard's action.
  */
@@ -64,22 +62,9 @@ void guard_withdraw_mask(struct thread *thread)
     thread->published = 0;
 }
 
-struct error *guard_sigaction(struct process *process, const struct signal_action *new,
-                              struct signal_action *old)
+void guard_publish_stripped(struct space *space, uint64_t signals)
 {
-    struct signal_action actions[2] = {0};
-    struct injection call = {
-        .call = {SYS_rt_sigaction, SIGTRAP, 0, sizeof *actions, sizeof actions->mask},
-        .data = actions,
-        .size = sizeof actions,
-        .pointers = (new ? 1U << 2 : 0) | 1U << 3,
-    };
-    if (new)
-        actions[0] = *new;
-    TRY(space_syscall(process->space, process, &call));
-    if (old)
-        *old = actions[1];
-    return NULL;
+    publish(space, offsetof(struct guard_header, stripped), &signals, sizeof signals);
 }
 
 static bool is_handler(struct signal_action action)
@@ -99,7 +84,7 @@ static struct signal_action guard_action(const struct process *process)
 static struct error *set_guard(struct process *process)
 {
     struct signal_action action = guard_action(process);
-    TRY(guard_sigaction(process, &action, NULL));
+    TRY(actions_exchange(process, SIGTRAP, &action, NULL));
     process->guarded = true;
     return NULL;
 }
@@ -142,7 +127,7 @@ struct error *guard_install(struct space *space)
     struct process *process = space->processes.items[0];
     bool inherited_ignoring = process->trap_action.handler == (uintptr_t)SIG_IGN;
     TRY(gate_open(&space->memory, &space->layout, &space->gate));
-    TRY(guard_sigaction(process, NULL, &process->trap_action));
+    TRY(actions_exchange(process, SIGTRAP, NULL, &process->trap_action));
     if (inherited_ignoring)
         process->trap_action.handler = (uintptr_t)SIG_IGN;
     TRY(map_arenas(space));
@@ -165,7 +150,7 @@ void guard_repair(struct process *process)
 {
     struct signal_action found;
     AUTO(error)
-    struct error *err = process->guarded ? guard_sigaction(process, NULL, &found) : NULL;
+    struct error *err = process->guarded ? actions_exchange(process, SIGTRAP, NULL, &found) : NULL;
     if (err || !process->guarded)
         return;
     learn_action(process, found);
@@ -192,10 +177,11 @@ struct error *guard_remove(struct process *process)
     struct signal_action found;
     if (!process->guarded)
         return NULL;
-    TRY(guard_sigaction(process, &own, &found));
+    TRY(actions_restore(process));
+    TRY(actions_exchange(process, SIGTRAP, &own, &found));
     learn_action(process, found);
     process->guarded = false;
     if (process->trap_action.handler != own.handler)
-        return guard_sigaction(process, &process->trap_action, NULL);
+        return actions_exchange(process, SIGTRAP, &process->trap_action, NULL);
     return NULL;
 }

@@ -12,12 +12,8 @@ void guard_repair(struct process *process);
 /** Looks for what hooks cannot see: an action that is no longer the guard, a new seccomp filter. */
 void guard_check(struct space *space);
 
-/** Gives the process its own action for SIGTRAP back. */
+/** Gives the process its own actions back. */
 MUST_USE struct error *guard_remove(struct process *process);
-
-/** Reads the action for SIGTRAP into `old` and sets it from `new`. Either can be NULL. */
-MUST_USE struct error *guard_sigaction(struct process *process, const struct signal_action *new,
-                                       struct signal_action *old);
 
 /** Tells the guard where a trap that is not ours should go. */
 void guard_publish_action(struct space *space, struct signal_action action);
@@ -27,6 +23,9 @@ void guard_change_action(struct process *process, struct signal_action action);
 
 /** From now on the guard makes no system call to heal the text. */
 void guard_forbid_healing(struct space *space);
+
+/** Records, for a later ptracer, the signals whose actions have been stripped of SIGTRAP. */
+void guard_publish_stripped(struct space *space, uint64_t signals);
 
 /** Records, for a later ptracer, that the thread believes SIGTRAP blocked beside `mask`. */
 void guard_publish_mask(struct thread *thread, uint64_t mask);

@@ -11,6 +11,7 @@
 #include "engine/stops.h"
 #include "engine/trap/exits.h"
 #include "engine/trap/guard.h"
+#include "engine/trap/masks.h"
 #include "engine/trap/step.h"
 #include "engine/trap/strays.h"
 #include "engine/trap/syscalls.h"
@@ -37,10 +38,9 @@ static void set_scene(struct hit *hit, remote_addr bias)
 
 /* `regs` are as the caller will see them. Returns whether it has ended a call that needed a trap.
  */
-static bool close_frame(struct hit *hit, const struct regs *regs)
+static bool close_frame(struct hit *hit, const struct regs *regs, uint64_t key)
 {
     struct thread *thread = hit->thread;
-    uint64_t key = track_key(thread, arch_frame_after_return(regs));
     bool closed = false;
     for (struct call *call; (call = calls_returning(thread, key, arch_pc(regs), hit->ts));) {
         const struct plan *plan = call->probe->request.plan;
@@ -57,6 +57,18 @@ static bool close_frame(struct hit *hit, const struct regs *regs)
         call_close(thread->process, thread, call, &event);
     }
     return closed;
+}
+
+/* A breakpoint on a perch comes before a tap that would see a return here, so it is no stray. */
+static void serve_return(struct hit *hit)
+{
+    struct thread *thread = hit->thread;
+    uint64_t key = track_key(thread, arch_frame_after_return(&hit->regs));
+    const struct call *call = map_get(&thread->process->calls, key);
+    if (!call || call->return_address != hit->site->address)
+        call = exits_popping_call(thread, hit->site);
+    if (!(call && close_frame(hit, &hit->regs, call->place.key)) && hit->site->is_return)
+        exits_note_stray(thread, hit->site);
 }
 
 static struct bytes capture_use(struct hit *hit, const struct use *use, struct event *event)
@@ -163,7 +175,7 @@ static void serve_cover(struct hit *hit)
         return;
     if (step.flow == FLOW_RETURN) {
         arch_pretend_return(&regs, jump.address);
-        close_frame(hit, &regs);
+        close_frame(hit, &regs, call->place.key);
     }
     for (; step.flow != FLOW_RETURN && call; call = call->older)
         if (call->cover)
@@ -190,10 +202,15 @@ static void keep_books(struct hit *hit)
         calls_land(hit->thread, arch_sp(&hit->regs), hit->ts);
     else if (site->hook == HOOK_SET_CONTEXT || site->hook == HOOK_SWAP_CONTEXT)
         learn_context(hit, site->hook == HOOK_SWAP_CONTEXT);
-    if (site->is_return && !close_frame(hit, &hit->regs))
-        exits_note_stray(hit->thread, site);
-    else if (site->perch) /* the breakpoint comes before a tap that would see a return here */
-        close_frame(hit, &hit->regs);
+    else if (site->hook == HOOK_STACK_END)
+        calls_end_track(hit->thread, track_place(hit->thread, arch_sp(&hit->regs)).track,
+                        EXIT_UNWIND);
+    else if (site->hook == HOOK_RAW_CALL)
+        syscalls_expect_raw(hit->thread);
+    else if (site->hook == HOOK_SIGRETURN)
+        masks_leave_handler(hit->thread);
+    if (site->is_return || site->perch)
+        serve_return(hit);
     if (site->uses.len && !hit->thread->process->muted)
         serve_uses(hit);
     if (site->covers)
@@ -278,7 +295,7 @@ bool hit_serve(struct thread *thread)
     struct regs trapped = thread->regs;
     arch_set_pc(&thread->regs, site->address);
     if (site->is_native) {
-        if (site->armed && !space->holding)
+        if (site->armed && !space->holding && thread->resent.si_signo != SIGTRAP)
             serve(thread, site);
         thread->regs = trapped;
         return false;
@@ -292,7 +309,8 @@ bool hit_serve(struct thread *thread)
         thread_resume(thread, 0);
     } else {
         serve(thread, site);
-        bool resumed = (site->hook == HOOK_SYSCALL && syscalls_serve(thread, site)) ||
+        bool resumed = ((site->hook == HOOK_SYSCALL || site->hook == HOOK_ANY_SYSCALL) &&
+                        syscalls_serve(thread, site)) ||
                        (site->hook == HOOK_FAILURE && strays_serve_failure(thread, site));
         if (!resumed)
             step_over(thread, site);

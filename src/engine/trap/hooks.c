@@ -22,7 +22,7 @@ static bool starts_instruction(struct image *image, file_addr address)
 static void add_matches(struct shelved *entry, code_matches *matches, enum hook hook)
 {
     vec_foreach(match, matches)
-        if (starts_instruction(entry->image, match->anchor))
+        if (!match->anchor || starts_instruction(entry->image, match->anchor))
             vec_push(&entry->hooks, (struct hook_place){hook, match->address, 0, 0});
     matches->len = 0;
 }
@@ -52,6 +52,54 @@ static void add_failures(struct shelved *entry, struct bytes code, file_addr sta
     vec_free(&calls);
 }
 
+static void add_any_syscall(struct shelved *entry)
+{
+    file_addr at = image_lookup(entry->image, "syscall");
+    struct instruction step = {0};
+    while (at && arch_decode(image_bytes_at(entry->image, at), at, &step) && step.flow == FLOW_NEXT)
+        at += step.length;
+    if (step.flow == FLOW_SYSCALL)
+        vec_push(&entry->hooks, (struct hook_place){HOOK_ANY_SYSCALL, at, 0, 0});
+}
+
+/* Where the file has syscall(2): the function itself, or its slot in the GOT. 0 if nowhere. */
+static file_addr raw_target(struct image *image)
+{
+    size_t count;
+    const struct binding *bindings = image_bindings(image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (bindings[i].is_import && !strcmp(bindings[i].symbol, "syscall"))
+            return bindings[i].slot;
+    return image_lookup(image, "syscall");
+}
+
+static bool leads_to(struct image *image, file_addr at, file_addr target)
+{
+    struct instruction step;
+    for (int count = 0; count < 16 && arch_decode(image_bytes_at(image, at), at, &step); count++) {
+        bool is_direct = step.flow == FLOW_CALL || step.flow == FLOW_JUMP;
+        if (step.flow != FLOW_NEXT && (!is_direct || step.target == target))
+            return step.target == target || step.operand == target;
+        at = is_direct ? step.target : at + step.length;
+    }
+    return false;
+}
+
+/* A hook in syscall(2) itself would slow every futex that goes that way. */
+static void add_raw_calls(struct shelved *entry, struct bytes code, file_addr start)
+{
+    static const long numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction};
+    file_addr target = raw_target(entry->image);
+    code_matches moves = {0};
+    for (size_t i = 0; target && i < COUNT(numbers); i++)
+        arch_find_first_arguments(code, start, numbers[i], &moves);
+    vec_foreach(move, &moves)
+        if (leads_to(entry->image, move->address, target) &&
+            starts_instruction(entry->image, move->anchor))
+            vec_push(&entry->hooks, (struct hook_place){HOOK_RAW_CALL, move->address, 0, 0});
+    vec_free(&moves);
+}
+
 /* It defines one, or it catches exceptions with no unwinder to import. */
 static bool has_unwinder(struct image *image)
 {
@@ -65,6 +113,25 @@ static bool has_unwinder(struct image *image)
     return image_has_section(image, ".gcc_except_table");
 }
 
+static void search(struct shelved *entry, struct bytes code, file_addr start)
+{
+    size_t count;
+    const long *calls = syscalls_hooked(&count);
+    code_matches matches = {0};
+    add_raw_calls(entry, code, start);
+    if (entry->is_runtime) {
+        add_failures(entry, code, start);
+        arch_find_syscalls(code, start, calls, count, &matches);
+        add_matches(entry, &matches, HOOK_SYSCALL);
+        arch_find_sigreturns(code, start, &matches);
+        add_matches(entry, &matches, HOOK_SIGRETURN);
+    }
+    if (entry->is_runtime || has_unwinder(entry->image))
+        arch_find_landings(code, start, &matches);
+    add_matches(entry, &matches, HOOK_LANDING);
+    vec_free(&matches);
+}
+
 void hooks_prepare(struct engine *engine, struct image *image)
 {
     struct shelved *entry = shelf_entry(engine, image);
@@ -74,24 +141,13 @@ void hooks_prepare(struct engine *engine, struct image *image)
     add_function(entry, "_dl_debug_state", HOOK_LOADER);
     add_function(entry, "setcontext", HOOK_SET_CONTEXT);
     add_function(entry, "swapcontext", HOOK_SWAP_CONTEXT);
-    bool has_landings = entry->is_runtime || has_unwinder(image);
+    add_function(entry, "runtime.Goexit", HOOK_STACK_END);
+    add_any_syscall(entry);
     size_t count;
-    size_t call_count;
-    const long *calls = syscalls_hooked(&call_count);
     const struct segment *segments = image_segments(image, &count);
-    code_matches matches = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct bytes code = image_bytes_at(image, segments[i].address);
-        if (segments[i].executable && entry->is_runtime) {
-            add_failures(entry, code, segments[i].address);
-            arch_find_syscalls(code, segments[i].address, calls, call_count, &matches);
-        }
-        add_matches(entry, &matches, HOOK_SYSCALL);
-        if (segments[i].executable && has_landings)
-            arch_find_landings(code, segments[i].address, &matches);
-        add_matches(entry, &matches, HOOK_LANDING);
-    }
-    vec_free(&matches);
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].executable)
+            search(entry, image_bytes_at(image, segments[i].address), segments[i].address);
 }
 
 void hooks_place(struct space *space, const struct module *module)
@@ -105,8 +161,9 @@ void hooks_place(struct space *space, const struct module *module)
         site->hook = hook->hook;
         site->wait_number = hook->wait_number;
         site->wait_end = module->bias + hook->wait_end;
-        if (site->hook < HOOK_LANDING || space->engine->live_probes)
-            err = site_arm(space, site);
+        site_settle(space, site);
+        if (site->hook == HOOK_ANY_SYSCALL)
+            space->any_syscall = site->address;
         if (site->hook == HOOK_SYSCALL && !space->sentinel)
             space->sentinel = site;
     }

@@ -2,7 +2,7 @@
 
 #include "engine/hold.h"
 #include "engine/jump/jump.h"
-#include "engine/trap/guard.h"
+#include "engine/trap/actions.h"
 #include "engine/trap/masks.h"
 #include "tracee/tracee.h"
 
@@ -81,13 +81,15 @@ static struct error *remove_arenas(struct space *space, const address_list *aren
     AUTO_FREE struct guard_header *header = NEW(struct guard_header);
     struct signal_action action;
     TRY(gate_open(&space->memory, &space->layout, &space->gate));
-    TRY(guard_sigaction(process, NULL, &action));
+    TRY(actions_exchange(process, SIGTRAP, NULL, &action));
     vec_foreach(arena, arenas) {
         if (!memory_read(&space->memory, *arena, header, sizeof *header))
             continue;
         restore_masks(space, header);
+        process->stripped_actions = header->stripped;
+        TRY(actions_restore(process));
         if (action.handler == *arena + GUARD_CODE_AT)
-            TRY(guard_sigaction(process, &header->action, NULL));
+            TRY(actions_exchange(process, SIGTRAP, &header->action, NULL));
     }
     vec_foreach(arena, arenas)
         TRY(space_syscall(space, NULL,

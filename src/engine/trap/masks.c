@@ -32,10 +32,13 @@ void masks_remember(struct thread *thread, uint64_t believed)
 void masks_note(struct thread *thread, uint64_t believed)
 {
     masks_remember(thread, believed);
-    if (believed & TRAP_BIT)
+    if (believed & TRAP_BIT) {
+        thread->plain_signals = 0;
         guard_publish_mask(thread, believed & ~TRAP_BIT);
-    else
+    } else {
+        thread->handler_context = 0;
         guard_withdraw_mask(thread);
+    }
 }
 
 void masks_adopt(struct thread *thread)
@@ -47,25 +50,58 @@ void masks_adopt(struct thread *thread)
     tracee_set_mask(thread->tid, mask & ~TRAP_BIT);
 }
 
-bool masks_enter_handler(struct thread *thread)
+/* Returns the mask that the handler's return will put back, as the thread believes it. */
+static uint64_t note_frame(struct thread *thread)
 {
     remote_addr context = arch_handler_context(&thread->regs);
     uint64_t saved = 0;
-    uint64_t mask = tracee_mask(thread->tid);
     memory_read(&thread_space(thread)->memory, arch_context_mask_address(context), &saved,
                 sizeof saved);
     bool believed = masks_believes(thread, saved);
-    if (believed) {
+    if (believed && context >= thread->handler_context) {
         thread->handler_context = context;
         thread->handler_saved_mask = saved;
+    } else if (!believed) {
+        thread->handler_context = 0;
     }
-    if (!(mask & TRAP_BIT) || thread->trap_parked)
-        return believed;
-    masks_remember(thread, saved | (believed ? TRAP_BIT : 0));
-    if ((mask & ~TRAP_BIT) != saved)
-        masks_remember(thread, mask);
-    tracee_set_mask(thread->tid, mask & ~TRAP_BIT);
+    return saved | (believed ? TRAP_BIT : 0);
+}
+
+bool masks_enter_handler(struct thread *thread, bool stripped)
+{
+    uint64_t outside = note_frame(thread);
+    uint64_t real = tracee_mask(thread->tid);
+    if (!(stripped || real & TRAP_BIT) || thread->trap_parked)
+        return outside & TRAP_BIT;
+    masks_remember(thread, outside);
+    if ((real | TRAP_BIT) != (outside | TRAP_BIT) || thread_space(thread)->handles_trap)
+        masks_remember(thread, real | TRAP_BIT);
+    if (real & TRAP_BIT)
+        tracee_set_mask(thread->tid, real & ~TRAP_BIT);
     return true;
+}
+
+void masks_enter_guard(struct thread *thread, struct signal_action action)
+{
+    masks_remember(thread,
+                   note_frame(thread) | action.mask | (action.flags & SA_NODEFER ? 0 : TRAP_BIT));
+}
+
+void masks_leave_handler(struct thread *thread)
+{
+    const struct memory *memory = &thread_space(thread)->memory;
+    remote_addr context = arch_returning_context(&thread->regs);
+    uint64_t saved;
+    if (!memory_read(memory, arch_context_mask_address(context), &saved, sizeof saved))
+        return;
+    /* A frame from before the attach has the bit itself. */
+    if (saved & TRAP_BIT) {
+        thread->handler_context = context;
+        thread->handler_saved_mask = saved & ~TRAP_BIT;
+        memory_store(memory, arch_context_mask_address(context), &thread->handler_saved_mask,
+                     sizeof saved);
+    }
+    masks_note(thread, saved | (context <= thread->handler_context ? TRAP_BIT : 0));
 }
 
 /* A handler that is still running will put back the mask in its frame. */

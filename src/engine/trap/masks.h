@@ -22,8 +22,20 @@ void masks_note(struct thread *thread, uint64_t believed);
 /** Takes SIGTRAP out of a stopped thread's real mask, if it has got in. */
 void masks_adopt(struct thread *thread);
 
-/** For a thread on the first instruction of a handler. Returns whether that blocks SIGTRAP. */
-bool masks_enter_handler(struct thread *thread);
+/**
+ * For a thread on the first instruction of a handler, whose action has been `stripped` of SIGTRAP
+ * or not. Returns whether the handler believes that blocked.
+ */
+bool masks_enter_handler(struct thread *thread, bool stripped);
+
+/** The same for the guard, which is about to enter the program's `action`. */
+void masks_enter_guard(struct thread *thread, struct signal_action action);
+
+/**
+ * For a thread that is about to return from a handler. The real mask can be the same inside a
+ * handler for SIGTRAP as outside, so a program that has one must be seen doing this.
+ */
+void masks_leave_handler(struct thread *thread);
 
 /** Makes a stopped thread's real mask what it believes. */
 void masks_restore(struct thread *thread);

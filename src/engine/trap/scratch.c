@@ -136,6 +136,9 @@ void scratch_assign(struct space *space, struct site *site, bool is_last)
 {
     const struct module *module = module_of_code(space, site->address);
     struct span here = {site->address, site->address + 1};
+    /* It can hold an address that the loader has yet to fill in, which a copy would never get. */
+    if (site->length > sizeof(remote_addr) && image_has_text_relocations(module->image))
+        return;
     if (!arena_near(space, here))
         error_free(arena_map(space, module ? module->text : here));
     struct scratch_arena *arena = arena_near(space, here);

@@ -1,6 +1,8 @@
 #include "engine/trap/signals.h"
 
+#include "base/say.h"
 #include "engine/calls.h"
+#include "engine/family.h"
 #include "engine/jump/jump.h"
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
@@ -44,30 +46,58 @@ static bool is_blocked_now(const struct thread *thread, uint64_t mask)
            !(procfs_status(thread->tid, &status) && status.blocked != mask);
 }
 
+/* Resumed with a signal that it blocks, the thread has it pending again. */
+static int park_trap(struct thread *thread, uint64_t mask)
+{
+    thread->trap_parked = true;
+    tracee_set_mask(thread->tid, mask | TRAP_BIT);
+    if (!thread->process->guarded && thread_space(thread)->chore == CHORE_NONE) {
+        say("letting go of process %d, which has a blocked SIGTRAP pending: without injection a "
+            "breakpoint would lose that",
+            thread->process->pid);
+        space_schedule(thread_space(thread), CHORE_LEAVE);
+    }
+    return SIGTRAP;
+}
+
+/* A hit with SIGTRAP blocked behind our back has reset the action, and the signal would be fatal.
+ */
+static bool repairs_guard(struct thread *thread, const siginfo_t *info)
+{
+    struct space *space = thread_space(thread);
+    struct status status;
+    if (!thread->process->trap_action.handler || !procfs_status(thread->tid, &status) ||
+        status.caught & TRAP_BIT)
+        return false;
+    space->serving = thread;
+    thread->at_trap = true;
+    guard_repair(thread->process);
+    space->serving = NULL;
+    if (!procfs_status(thread->tid, &status) || !(status.caught & TRAP_BIT))
+        thread->process->trap_action.handler = 0;
+    strays_resend(thread, info);
+    return true;
+}
+
 /* Returns the signal to resume with. The guard passes it on to the program's action. */
 static int route_trap(struct thread *thread)
 {
     struct process *process = thread->process;
     siginfo_t info = tracee_siginfo(thread->tid);
     uint64_t mask = tracee_mask(thread->tid);
-    bool blocked = is_blocked_now(thread, mask);
     bool was_sent = info.si_code <= 0;
-    if (was_sent && blocked) {
-        /* Resumed with a signal that it blocks, the thread has it pending again. */
-        thread->trap_parked = true;
-        tracee_set_mask(thread->tid, mask | TRAP_BIT);
-        return SIGTRAP;
-    }
+    if (was_sent && is_blocked_now(thread, mask))
+        return park_trap(thread, mask);
     if (process->guarded && was_sent && process->trap_action.handler == (uintptr_t)SIG_IGN)
         return 0;
+    if (process->guarded && repairs_guard(thread, &info))
+        return 0;
     leave_scratch(thread, SIGTRAP);
+    thread->delivery_sp = arch_sp(&thread->regs);
     if (process->guarded) {
-        guard_publish_action(process->space,
-                             blocked ? (struct signal_action){0} : process->trap_action);
+        guard_publish_action(process->space, process->trap_action);
         if (process->trap_action.flags & SA_RESETHAND)
             process->trap_action.handler = 0;
-    } else {
-        thread->delivery_sp = arch_sp(&thread->regs);
     }
     return SIGTRAP;
 }
@@ -105,17 +135,21 @@ void signal_serve(struct thread *thread, int number)
 
 void signal_finish_delivery(struct thread *thread)
 {
+    const struct process *process = thread->process;
     bool in_handler = arch_sp(&thread->regs) != thread->delivery_sp;
+    uint64_t bit = SIGNAL_BIT(thread->delivery_signal);
     struct context context;
     thread->delivery_sp = 0;
     if (!in_handler && thread->interrupted_at == arch_pc(&thread->regs))
         thread->interrupted_at = 0;
-    if (!in_handler || !memory_read(&thread_space(thread)->memory,
-                                    arch_handler_context(&thread->regs), &context, sizeof context))
+    if (!in_handler || !memory_read(&process->space->memory, arch_handler_context(&thread->regs),
+                                    &context, sizeof context))
         return;
     thread->wait.restarting = false;
     if (span_holds(arch_context_stack(&context), arch_sp(&thread->regs)))
         thread->alternate_stack = arch_context_stack(&context);
-    if (!masks_enter_handler(thread))
-        thread->plain_signals |= SIGNAL_BIT(thread->delivery_signal);
+    if (bit == TRAP_BIT && process->guarded)
+        masks_enter_guard(thread, process->space->published_action);
+    else if (!masks_enter_handler(thread, process->stripped_actions & bit))
+        thread->plain_signals |= bit;
 }

@@ -73,7 +73,7 @@ static struct error *replace(struct space *space, struct site *site, trap_word f
 /* Once the hooks on system calls have gone, a thread can block SIGTRAP and die of another site. */
 static bool heals_last(const struct site *site)
 {
-    return site->hook == HOOK_SYSCALL;
+    return site->hook == HOOK_SYSCALL || site->hook == HOOK_ANY_SYSCALL;
 }
 
 static void note_in_journal(struct space *space, struct site *site)
@@ -146,13 +146,21 @@ bool site_use_is_awake(const struct site *site, size_t index)
     return !use->probe->removed && !rests && !is_shadowed(site, use);
 }
 
+static bool is_hooked(const struct space *space, enum hook hook)
+{
+    if (hook == HOOK_ANY_SYSCALL)
+        return space->raw_calls;
+    if (hook == HOOK_SIGRETURN)
+        return space->handles_trap;
+    return hook >= HOOK_LANDING ? space->engine->live_probes : hook;
+}
+
 static bool is_wanted(const struct space *space, const struct site *site)
 {
     for (size_t i = 0; i < site->uses.len; i++)
         if (!site->uses.items[i].is_logged && site_use_is_awake(site, i))
             return true;
-    bool hooked = site->hook >= HOOK_LANDING ? space->engine->live_probes : site->hook;
-    return hooked || site->returns || site->covers;
+    return site->returns || site->covers || is_hooked(space, site->hook);
 }
 
 void site_relax(struct space *space, struct site *site)

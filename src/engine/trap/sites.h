@@ -29,12 +29,16 @@ struct use {
 /** What a site means to the engine itself. */
 enum hook {
     HOOK_NONE,
-    HOOK_LOADER,  /* modules have come or gone */
-    HOOK_SYSCALL, /* a system call that we must see first */
-    HOOK_FAILURE, /* a wait such as epoll_wait has failed */
-    HOOK_STUB,    /* a stub needs our help */
+    HOOK_LOADER,      /* modules have come or gone */
+    HOOK_SYSCALL,     /* a system call that we must see first */
+    HOOK_FAILURE,     /* a wait such as epoll_wait has failed */
+    HOOK_RAW_CALL,    /* syscall(2) is about to be asked for such a call as HOOK_SYSCALL watches */
+    HOOK_SIGRETURN,   /* a handler returns; armed only if the program has one for SIGTRAP */
+    HOOK_ANY_SYSCALL, /* the instruction in syscall(2), which is armed only after HOOK_RAW_CALL */
+    HOOK_STUB,        /* a stub needs our help */
     /* The rest only matter while there are probes. */
     HOOK_LANDING,      /* an exception or a longjmp has cut the stack back */
+    HOOK_STACK_END,    /* a goroutine is ending from within its calls */
     HOOK_SET_CONTEXT,  /* the first argument is a context to switch to */
     HOOK_SWAP_CONTEXT, /* the second is */
 };

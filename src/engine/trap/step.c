@@ -63,16 +63,39 @@ static void hide_step_flag(const struct thread *thread, const struct site *site,
     }
 }
 
-/* A system call can block, so it is only followed as far as the kernel. */
-static struct stop step_once(struct thread *thread, bool is_syscall)
+static struct stop run_to_stop(struct thread *thread, enum resume_how how)
 {
     struct stop stop;
     do {
-        tracee_resume(thread->tid, is_syscall ? RESUME_TO_SYSCALL : RESUME_ONE_STEP, 0);
+        tracee_resume(thread->tid, how, 0);
         stop = stop_await(thread->tid, UINT64_MAX);
         thread->must_stop |= stop.kind == STOP_GROUP;
         /* A stop that comes first leaves the step, or its trap, for the next try. */
     } while (stop.kind == STOP_QUIET || stop.kind == STOP_GROUP);
+    return stop;
+}
+
+static bool is_our_trap(const struct thread *thread, struct stop stop)
+{
+    return stop.kind == STOP_SIGNAL && stop.number == SIGTRAP &&
+           tracee_siginfo(thread->tid).si_code > 0;
+}
+
+/* A step does only one round of a string instruction. A breakpoint after it does for the rest. */
+static struct stop finish_repeats(struct thread *thread, const struct site *site, struct stop stop)
+{
+    const struct memory *memory = &thread_space(thread)->memory;
+    remote_addr next = site->address + site->length;
+    struct regs regs;
+    trap_word after;
+    if (!is_our_trap(thread, stop) || !tracee_regs(thread->tid, &regs) ||
+        arch_pc(&regs) != site->address || !memory_peek(memory, next, &after, sizeof after))
+        return stop;
+    error_free(memory_write(memory, next, &(trap_word){ARCH_TRAP}, sizeof after));
+    stop = run_to_stop(thread, RESUME_RUN);
+    error_free(memory_write(memory, next, &after, sizeof after));
+    if (is_our_trap(thread, stop))
+        tracee_set_pc(thread->tid, next);
     return stop;
 }
 
@@ -86,13 +109,16 @@ static void step_in_place(struct thread *thread, struct site *site)
     /* A fast timer would otherwise come before the instruction every time. */
     thread_store_state(thread, mask | ~FAULTS);
     write_word(space, site, site->code);
-    struct stop stop = step_once(thread, instruction.flow == FLOW_SYSCALL);
+    /* A system call can block, so it is only followed as far as the kernel. */
+    struct stop stop =
+        run_to_stop(thread, instruction.flow == FLOW_SYSCALL ? RESUME_TO_SYSCALL : RESUME_ONE_STEP);
+    if (instruction.flow == FLOW_NEXT)
+        stop = finish_repeats(thread, site, stop);
     write_word(space, site, &(trap_word){ARCH_TRAP});
     site->change = ++space->changes;
     tracee_set_mask(thread->tid, mask);
     thread->at_trap = false;
-    bool stepped = stop.kind == STOP_SIGNAL && stop.number == SIGTRAP &&
-                   tracee_siginfo(thread->tid).si_code > 0;
+    bool stepped = is_our_trap(thread, stop);
     if (stepped)
         hide_step_flag(thread, site, &instruction);
     if (stepped || stop.kind == STOP_SYSCALL) {

@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "engine/family.h"
 #include "engine/stops.h"
+#include "engine/trap/actions.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/masks.h"
 #include "tracee/permission.h"
@@ -91,18 +92,23 @@ static void forget_plain_signals(const struct process *process, uint64_t signals
         (*thread)->plain_signals &= ~signals;
 }
 
-static bool serve_sigaction(struct thread *thread, const struct site *site)
+static bool finish_sigaction(struct thread *thread, const struct site *site,
+                             struct signal_action old)
+{
+    bool stored = !argument(thread, 2) || memory_store(&thread_space(thread)->memory,
+                                                       argument(thread, 2), &old, sizeof old);
+    return finish(thread, site, stored ? 0 : -EFAULT, tracee_mask(thread->tid));
+}
+
+static bool serve_trap_action(struct thread *thread, const struct site *site,
+                              struct signal_action new)
 {
     struct process *process = thread->process;
-    const struct memory *memory = &process->space->memory;
-    int number = (int)argument(thread, 0);
     struct signal_action old = process->trap_action;
-    struct signal_action new = old;
-    if (argument(thread, 1) && number > 0 && number < NSIG)
-        forget_plain_signals(process, SIGNAL_BIT(number));
-    if (number != SIGTRAP || argument(thread, 3) != sizeof new.mask ||
-        (argument(thread, 1) && !memory_read(memory, argument(thread, 1), &new, sizeof new)))
-        return false;
+    if (new.handler > (uintptr_t)SIG_IGN && !process->space->handles_trap) {
+        process->space->handles_trap = true;
+        sites_sweep(process->space);
+    }
     if (!process->guarded)
         return new.handler ==
                (uintptr_t)SIG_IGN &&let_go(
@@ -110,9 +116,31 @@ static bool serve_sigaction(struct thread *thread, const struct site *site)
                            "undo that");
     new.mask &= ~UNBLOCKABLE;
     guard_change_action(process, new);
-    bool stored =
-        !argument(thread, 2) || memory_store(memory, argument(thread, 2), &old, sizeof old);
-    return finish(thread, site, stored ? 0 : -EFAULT, tracee_mask(thread->tid));
+    return finish_sigaction(thread, site, old);
+}
+
+static bool serve_sigaction(struct thread *thread, const struct site *site)
+{
+    struct process *process = thread->process;
+    int number = (int)argument(thread, 0);
+    remote_addr given = argument(thread, 1);
+    struct signal_action new = process->trap_action;
+    struct signal_action old;
+    if (number <= 0 || number >= NSIG || argument(thread, 3) != sizeof new.mask ||
+        (given && !memory_read(&process->space->memory, given, &new, sizeof new)))
+        return false;
+    if (number == SIGTRAP)
+        return serve_trap_action(thread, site, new);
+    if (given)
+        forget_plain_signals(process, SIGNAL_BIT(number));
+    bool strips = given && new.handler > (uintptr_t)SIG_IGN &&new.mask &TRAP_BIT;
+    if (!process->guarded || !(strips || process->stripped_actions & SIGNAL_BIT(number)))
+        return false;
+    /* If it cannot be made for the thread, the thread's own call will say why. */
+    AUTO(error) struct error *err = actions_change(process, number, given ? &new : NULL, &old);
+    if (err && given)
+        process->stripped_actions &= ~SIGNAL_BIT(number);
+    return !err && finish_sigaction(thread, site, old);
 }
 
 /* Its parent stays patched. If the exec fails, the guard serves the child, and sites_check notices.
@@ -157,7 +185,7 @@ static bool serve_prctl(struct thread *thread)
            let_go(thread, "has asked not to be dumpable: only root can trace it from here");
 }
 
-bool syscalls_serve(struct thread *thread, const struct site *site)
+static bool serve(struct thread *thread, const struct site *site)
 {
     switch (arch_syscall_ahead(&thread->regs)) {
     case SYS_rt_sigprocmask:
@@ -179,4 +207,26 @@ bool syscalls_serve(struct thread *thread, const struct site *site)
     default:
         return false;
     }
+}
+
+void syscalls_expect_raw(struct thread *thread)
+{
+    struct space *space = thread_space(thread);
+    struct site *site = site_find(space, space->any_syscall);
+    if (!site || thread->in_raw_call)
+        return;
+    thread->in_raw_call = true;
+    space->raw_calls++;
+    site_settle(space, site);
+}
+
+bool syscalls_serve(struct thread *thread, const struct site *site)
+{
+    long number = arch_syscall_ahead(&thread->regs);
+    /* The site stays armed until another call hits it, so this one can be put off. */
+    if (thread->in_raw_call && (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction)) {
+        thread->in_raw_call = false;
+        thread_space(thread)->raw_calls--;
+    }
+    return serve(thread, site);
 }

@@ -6,6 +6,9 @@
 /** Their numbers, for finding the instructions that make them. */
 const long *syscalls_hooked(size_t *count);
 
+/** The thread is about to make one of them through syscall(2). */
+void syscalls_expect_raw(struct thread *thread);
+
 /**
  * For a thread at a hit on such an instruction. Returns true if it has made the call itself, or put
  * it off, and resumed the thread; otherwise the instruction is to run.
