@@ -31,7 +31,6 @@ def test_tab(shell):
             ("repl\t", "replay"),
             ("run --no-libc\t--engine=j\t./sh\t", "run --no-libcall --engine=jump ./shop"),
             ("run --demangle f\t", "run --demangle full"),
-            (f"-p 1,{target.pid}\t-q", f"-p 1,{target.pid} -q"),
             (f"-p {target.pid} -A price_\t@arg1", f"-p {target.pid} -A price_of@arg1"),
             (f"--pid={target.pid} --patch=serve_o\t", f"--pid={target.pid} --patch=serve_order"),
             (f"-p {target.pid} -P 'main;price_\t", f"-p {target.pid} -P 'main;price_of"),
@@ -43,3 +42,6 @@ def test_tab(shell):
         ]:
             terminal.type(f"\x05\x15ptracer {keys}")
             terminal.expect(f"ready> ptracer {escape(line)}[/']?")
+        # Other ids can start the same way, and then they are all listed.
+        terminal.type(f"\x15ptracer -p 1,{target.pid // 10}\t\t\t")
+        terminal.expect(rf"(?s:ptracer -p 1,.*\b{target.pid}\b.*)")

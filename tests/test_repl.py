@@ -127,6 +127,16 @@ def test_ctrl_z_does_not_freeze_the_target(shop):
     shop.ask(1)
 
 
+def test_a_client_can_be_suspended_and_goes_on_with_its_line(shop):
+    with attach(shop, "-P", "serve_order"):
+        terminal = Terminal("bash", "--norc")
+        for keys, shown in [(f"{PTRACER} -p {shop.pid}{ENTER}", "recording>"), ("sessi", "> sessi"),
+                            (CTRL_Z, r"Stopped.*\n.*[$#]"), ("fg" + ENTER, "recording> sessi"),
+                            ("\t", "recording> sessions")]:
+            terminal.type(keys)
+            terminal.expect(shown)
+
+
 def test_sigterm_ends_the_prompt_and_restores_the_terminal(shop):
     terminal = Terminal("sh", "-c", f'a=$(stty -g); {PTRACER} -p {shop.pid}; [ $a = $(stty -g) ]')
     terminal.expect("recording>")

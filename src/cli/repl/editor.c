@@ -12,6 +12,10 @@
 #include <sys/stat.h>
 #include <wchar.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 /* Triggers and other clients change the state too. */
 #define PROMPT_LIFE SECOND
 
@@ -202,6 +206,19 @@ static unsigned char key_complete(EditLine *line, int key)
     return CC_REFRESH;
 }
 
+/* libedit never frees its copies of the function's name and help. */
+static void tab_bind(EditLine *line)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_disable();
+#endif
+    el_set(line, EL_ADDFN, "complete", "Complete the word", key_complete);
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_enable();
+#endif
+    el_set(line, EL_BIND, "^I", "complete", NULL);
+}
+
 /* Under sudo, HOME can be another user's, who could not write what root had left there. */
 static char *history_path(void)
 {
@@ -239,8 +256,7 @@ struct error *editor_new(struct link *link, struct editor **out)
         el_set(line, EL_PROMPT, prompt_get);
         el_set(line, EL_GETCFN, key_read);
         el_set(line, EL_HIST, history, editor->history);
-        el_set(line, EL_ADDFN, "complete", "Complete the word", key_complete);
-        el_set(line, EL_BIND, "^I", "complete", NULL);
+        tab_bind(line);
         el_set(line, EL_BIND, "^R", "em-inc-search-prev", NULL);
         el_set(line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
         el_source(line, NULL);
