@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <zlib.h>
@@ -49,23 +51,103 @@ static void fail(struct output *output, struct error *err)
             error_first(output->failure, error_wrap(err, "%s", output->path ?: "standard output"));
 }
 
-void output_flush(struct output *output)
+static struct error *write_text(const struct output *output, struct bytes text)
 {
-    struct bytes text = buffer_bytes(&output->text);
-    output->text.len = 0;
-    if (!text.len || output->is_over)
-        return;
-    if (output->is_seen) {
+    if (!output->gzip)
+        return file_write(output->fd, text);
+    return gzfwrite(text.data, 1, text.len, output->gzip) == text.len ? NULL
+                                                                      : error_errno("cannot write");
+}
+
+/* Writing or compressing takes a third of the time or more, so another core does it. */
+struct courier {
+    pthread_t thread;
+    sem_t is_loaded, is_back;
+    struct buffer text; /* empty: stop */
+    struct error *failure;
+};
+
+static void await(sem_t *semaphore)
+{
+    while (sem_wait(semaphore) != 0)
+        continue;
+}
+
+static void *courier_run(void *context)
+{
+    const struct output *output = context;
+    struct courier *courier = output->courier;
+    for (await(&courier->is_loaded); courier->text.len; await(&courier->is_loaded)) {
+        courier->failure = write_text(output, buffer_bytes(&courier->text));
+        courier->text.len = 0;
+        sem_post(&courier->is_back);
+    }
+    return NULL;
+}
+
+/** Without a thread, the caller just writes for itself. */
+static void courier_start(struct output *output)
+{
+    struct courier *courier = output->courier = NEW(struct courier);
+    sem_init(&courier->is_loaded, 0, 0);
+    sem_init(&courier->is_back, 0, 1);
+    if (pthread_create(&courier->thread, NULL, courier_run, output) != 0)
+        free(TAKE(output->courier));
+}
+
+static void courier_meet(struct output *output)
+{
+    await(&output->courier->is_back);
+    if (output->courier->failure)
+        fail(output, TAKE(output->courier->failure));
+}
+
+/** Whether there is text that should still go out. Drops any other. */
+static bool get_ready(struct output *output)
+{
+    if (output->is_over)
+        output->text.len = 0;
+    if (output->text.len && output->is_seen) {
         output_hide_progress(output);
         output->progress_due = 0;
     }
-    struct error *err = NULL;
-    if (!output->gzip)
-        err = file_write(output->fd, text);
-    else if (gzfwrite(text.data, 1, text.len, output->gzip) != text.len)
-        err = error_errno("cannot write");
+    return output->text.len > 0;
+}
+
+static void output_flush(struct output *output)
+{
+    struct courier *courier = output->courier;
+    if (courier) {
+        courier_meet(output);
+        sem_post(&courier->is_loaded);
+        pthread_join(courier->thread, NULL);
+        buffer_free(&courier->text);
+        free(TAKE(output->courier));
+    }
+    struct error *err = get_ready(output) ? write_text(output, buffer_bytes(&output->text)) : NULL;
+    output->text.len = 0;
     if (err)
         fail(output, err);
+}
+
+void output_hand_on_(struct output *output)
+{
+    if (!output->courier)
+        courier_start(output);
+    struct courier *courier = output->courier;
+    if (!courier) {
+        output_flush(output);
+        return;
+    }
+    courier_meet(output);
+    if (!get_ready(output)) {
+        sem_post(&courier->is_back);
+        return;
+    }
+    struct buffer empty = courier->text;
+    courier->text = output->text;
+    output->text = empty;
+    sem_post(&courier->is_loaded);
 }
 
 void output_wait(struct output *output, uint64_t time)

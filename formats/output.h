@@ -4,9 +4,10 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
+struct courier;
 struct gzFile_s;
 
-/** Append to `text`, and call output_drain now and then. */
+/** Append to `text`, and call output_drain now and then. It must not move until it is closed. */
 struct output {
     struct buffer text;
     bool is_over; /* a write failed or nobody reads: the work can stop, and text is dropped */
@@ -14,6 +15,7 @@ struct output {
     int fd;
     char *path; /* NULL if `fd` is borrowed */
     struct gzFile_s *gzip;
+    struct courier *courier; /* the thread that writes, once there is much to write */
     struct error *failure;
     uint64_t progress_due; /* 0: never */
     bool is_seen;          /* text can reach the screen that shows the progress */
@@ -21,7 +23,7 @@ struct output {
 };
 
 enum {
-    OUTPUT_BATCH = 128 << 10
+    OUTPUT_BATCH = 512 << 10
 };
 
 /** SIGPIPE must be blocked or ignored. */
@@ -30,12 +32,12 @@ void output_to_fd(struct output *output, int fd);
 /** Creates or empties the file, for its owner alone. A name that ends in .gz is compressed. */
 MUST_USE struct error *output_to_file(struct output *output, const char *path);
 
-void output_flush(struct output *output);
+void output_hand_on_(struct output *output);
 
 static inline void output_drain(struct output *output)
 {
     if (output->text.len >= OUTPUT_BATCH)
-        output_flush(output);
+        output_hand_on_(output);
 }
 
 /** Flushes, and sleeps that long, or until a signal comes or the reader goes away. */

@@ -95,7 +95,7 @@ def test_follow_ends_when_nobody_reads_it():
 def test_a_closed_pipe_ends_a_reader_quietly(command):
     script = shop()
     script.event("lost", count=1)
-    script.store(times=300)
+    script.store(times=2000)
     theirs, ours = os.pipe()
     os.close(theirs)
     assert ptracer(*command.split(), stdout=ours).err == ""
@@ -140,14 +140,14 @@ def test_the_pager():
 
 
 def test_long_work_shows_its_progress_on_a_terminal():
-    shop().store(times=300, chunk=100)
+    shop().store(times=3000, chunk=1000)
     os.mkfifo("slow")
     ours, theirs = pty.openpty()
     reader = start_ptracer("export", "-o", "slow", stderr=theirs, env={"TERM": "xterm"})
     with open("slow", "rb", buffering=0) as slow:
         # The export lasts for as long as its output is read slowly.
         while not is_readable(ours, 0.05):
-            assert slow.read(16384), "it ended without a word"
+            assert slow.read(65536), "it ended without a word"
         assert re.match(rb"\rptracer: reading, \d+%", read_until(ours, b"%"))
         slow.readall()
     assert reader.wait(PATIENCE) == 0

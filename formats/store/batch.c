@@ -16,11 +16,6 @@ uint32_t batch_define(struct batch *batch, struct bytes json)
     return (uint32_t)(batch->values.len / 2 - 1);
 }
 
-static bool lane_holds(const struct lane *lane, const struct event *event)
-{
-    return lane->track == event->track && lane->tid == event->tid && lane->pid == event->pid;
-}
-
 static __attribute__((noinline)) void switch_lane(struct batch *batch, const struct event *event)
 {
     struct buffer *details = &batch->columns[COLUMN_DETAILS];
@@ -115,23 +110,14 @@ static inline void add_time(struct batch *batch, enum column column, uint64_t ts
     batch->previous_ts = ts;
 }
 
-static bool is_plain_return(const struct lane *lane, const struct event *exit, uint32_t definition)
-{
-    if (!lane->calls.len || exit->how != EXIT_RETURN || exit->frame_count)
-        return false;
-    const struct lane_call *call = &vec_last(&lane->calls);
-    return call->ts == exit->ts - exit->dur && call->definition == definition &&
-           call->depth == exit->depth;
-}
-
 void batch_add(struct batch *batch, const struct event *event, uint32_t definition)
 {
-    if (!batch->lane || !lane_holds(batch->lane, event))
+    if (!lane_holds(batch->lane, event))
         switch_lane(batch, event);
     struct lane *lane = batch->lane;
     struct buffer *operations = &batch->columns[COLUMN_OPERATIONS];
     if (event->kind == EVENT_EXIT) {
-        if (is_plain_return(lane, event, definition))
+        if (!event->frame_count && lane_expects(lane, event, definition))
             buffer_add_byte(operations, OP_RETURN);
         else
             add_general(batch, event, definition);

@@ -45,6 +45,96 @@ uint32_t batch_define(struct batch *batch, struct bytes json);
 /** `definition` is ignored for an event that has none. */
 void batch_add(struct batch *batch, const struct event *event, uint32_t definition);
 
+static inline bool lane_holds(const struct lane *lane, const struct event *event)
+{
+    return lane && lane->track == event->track && lane->tid == event->tid &&
+           lane->pid == event->pid;
+}
+
+/** Whether the exit needs no more than OP_RETURN. */
+static inline bool lane_expects(const struct lane *lane, const struct event *exit,
+                                uint32_t definition)
+{
+    if (!lane->calls.len || exit->how != EXIT_RETURN)
+        return false;
+    const struct lane_call *call = &vec_last(&lane->calls);
+    return call->ts == exit->ts - exit->dur && call->definition == definition &&
+           call->depth == exit->depth;
+}
+
+/** The number is under 2^14, and there is room for two bytes. */
+static inline void put_short_varint(struct buffer *out, uint64_t number)
+{
+    bool is_long = number >= 0x80;
+    uint16_t bytes = (uint16_t)((number & 0x7f) | is_long << 7 | number >> 7 << 8);
+    uint8_t *into = out->items + out->len;
+    out->len += 1 + is_long;
+    memcpy(into, &bytes, sizeof bytes);
+}
+
+/** From 1 to 32 bytes, in two moves that may overlap. */
+static inline void copy_short(uint8_t *into, const uint8_t *from, size_t len)
+{
+    if (len >= 16) {
+        memcpy(into, from, 16);
+        memcpy(into + len - 16, from + len - 16, 16);
+    } else if (len >= 8) {
+        memcpy(into, from, 8);
+        memcpy(into + len - 8, from + len - 8, 8);
+    } else if (len >= 4) {
+        memcpy(into, from, 4);
+        memcpy(into + len - 4, from + len - 4, 4);
+    } else {
+        into[0] = from[0];
+        into[len / 2] = from[len / 2];
+        into[len - 1] = from[len - 1];
+    }
+}
+
+/**
+ * Does what batch_add would for the usual enter or exit, which needs no details and no buffer to
+ * grow. For any other it does nothing and returns false. It makes no call, as the jump engine
+ * spends its time here.
+ */
+static inline bool batch_add_usual(struct batch *batch, const struct event *event,
+                                   uint32_t definition)
+{
+    struct lane *lane = batch->lane;
+    bool is_exit = event->kind == EVENT_EXIT;
+    struct buffer *operations = &batch->columns[COLUMN_OPERATIONS];
+    struct buffer *times = &batch->columns[is_exit ? COLUMN_EXIT_TIMES : COLUMN_OTHER_TIMES];
+    struct value_column *column = &batch->values.items[2 * (size_t)definition + is_exit];
+    uint64_t ts = event->ts, gap = ts - batch->previous_ts;
+    size_t len = event->values.len;
+    if (!lane_holds(lane, event) || event->frame_count || gap >> 14 ||
+        operations->cap - operations->len < 2 || times->cap - times->len < 2 ||
+        len != column->width || len > 32 || column->lengths.len ||
+        column->data.cap - column->data.len < len || ts < gap)
+        return false;
+    uint32_t operation = OP_RETURN;
+    if (is_exit) {
+        if (!lane_expects(lane, event, definition))
+            return false;
+        lane_exit(lane, event->depth);
+    } else {
+        operation = OP_ENTER + definition;
+        if (event->depth != lane->depth || lane->calls.len == lane->calls.cap || operation >> 14)
+            return false;
+        lane->calls.items[lane->calls.len++] = (struct lane_call){ts, definition, lane->depth++};
+    }
+    batch->header.events++;
+    batch->header.max_ts = ts > batch->header.max_ts ? ts : batch->header.max_ts;
+    batch->previous_ts = ts;
+    batch->bytes += len;
+    column->count++;
+    column->data.len += len;
+    if (len)
+        copy_short(column->data.items + column->data.len - len, event->values.data, len);
+    put_short_varint(operations, operation);
+    put_short_varint(times, gap);
+    return true;
+}
+
 /** Replaces the contents of `parts` with those of the batch's chunk. */
 void batch_pack(const struct batch *batch, struct part parts[PART_COUNT]);
 

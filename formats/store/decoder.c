@@ -3,6 +3,10 @@
 #include "formats/store/layout.h"
 #include "formats/store/planes.h"
 
+enum {
+    BLOCK_EVENTS = 64
+};
+
 /* Most numbers here take one byte. */
 static inline uint64_t take_number(struct cursor *cursor)
 {
@@ -74,6 +78,7 @@ bool decoder_start(struct decoder *decoder, struct catalog *catalog,
         decoder->columns[i] = cursor_over(take_run(&structure));
     lanes_clear(&decoder->lanes);
     decoder->lane = NULL;
+    decoder->is_usual = false;
     decoder->event = (struct event){0};
     decoder->has_values = with_values;
     decoder->failed = structure.failed ||
@@ -107,13 +112,13 @@ static inline bool take_time(struct decoder *decoder, enum column column)
     return !decoder->columns[column].failed;
 }
 
-static inline void take_values(struct decoder *decoder, size_t column)
+static inline void take_values(struct decoder *decoder, size_t column, struct event *event)
 {
     if (!decoder->has_values)
         return;
     struct value_reader *reader = &decoder->values.items[column];
     size_t len = reader->width ?: reader->data.rest.len ? take_number(&reader->lengths) : 0;
-    decoder->event.values = cursor_bytes(&reader->data, len);
+    event->values = cursor_bytes(&reader->data, len);
 }
 
 static const char *take_text(struct cursor *record)
@@ -172,7 +177,7 @@ static bool take_general(struct decoder *decoder, bool *known)
     if (kind == EVENT_EXIT)
         lane_exit(decoder->lane, event->depth);
     if (kind <= EVENT_INLINE && (kind != EVENT_EXIT || how == EXIT_RETURN))
-        take_values(decoder, 2 * index + (kind == EVENT_EXIT));
+        take_values(decoder, 2 * index + (kind == EVENT_EXIT), event);
     return true;
 }
 
@@ -186,7 +191,7 @@ static inline bool take_enter(struct decoder *decoder, uint64_t index)
     event->depth = decoder->lane->depth;
     event->definition = decoder->definitions.items[index];
     lane_enter(decoder->lane, event->ts, (uint32_t)index, event->depth);
-    take_values(decoder, 2 * index);
+    take_values(decoder, 2 * index, event);
     return true;
 }
 
@@ -201,14 +206,15 @@ static inline bool take_return(struct decoder *decoder)
     event->depth = call.depth;
     event->definition = decoder->definitions.items[call.definition];
     lane_exit(decoder->lane, call.depth);
-    take_values(decoder, 2 * (size_t)call.definition + 1);
+    take_values(decoder, 2 * (size_t)call.definition + 1, event);
     return true;
 }
 
-struct event *decoder_next(struct decoder *decoder)
+static struct event *next_of_any(struct decoder *decoder)
 {
     struct event *event = &decoder->event;
     struct cursor *operations = &decoder->columns[COLUMN_OPERATIONS];
+    decoder->is_usual = false;
     while (decoder->left && !decoder->failed) {
         uint64_t operation = take_number(operations);
         if (operation == OP_LANE || !decoder->lane || operations->failed) {
@@ -226,10 +232,94 @@ struct event *decoder_next(struct decoder *decoder)
                                                : take_enter(decoder, operation - OP_ENTER);
         decoder->failed = !sound;
         decoder->left -= sound;
+        decoder->is_usual = sound && operation != OP_GENERAL;
         if (sound && known)
             return event;
     }
     return NULL;
+}
+
+/** Fails unless the number at `*at` takes one or two bytes. Two must be there. */
+static inline bool take_short(const uint8_t **at, uint64_t *number)
+{
+    const uint8_t *bytes = *at;
+    if (bytes[0] < 0x80) {
+        *number = *(*at)++;
+        return true;
+    }
+    *number = (bytes[0] & 0x7fU) | bytes[1] << 7;
+    *at += 2;
+    return bytes[1] < 0x80;
+}
+
+/*
+ * Goes on from a plain enter or return, for as long as more of them follow with short numbers. All
+ * readers spend their time here, so the state is in locals, and bounds are checked once.
+ */
+static size_t take_usual(struct decoder *decoder, struct event *events, size_t most)
+{
+    struct cursor *columns = decoder->columns;
+    struct lane *lane = decoder->lane;
+    most = decoder->left < most ? decoder->left : most;
+    for (size_t i = 0; i <= COLUMN_OTHER_TIMES; i++)
+        most = columns[i].rest.len / 2 < most ? columns[i].rest.len / 2 : most;
+    vec_reserve(&lane->calls, most + 1);
+
+    const uint8_t *operations = columns[COLUMN_OPERATIONS].rest.data;
+    const uint8_t *exit_times = columns[COLUMN_EXIT_TIMES].rest.data;
+    const uint8_t *other_times = columns[COLUMN_OTHER_TIMES].rest.data;
+    struct lane_call *top = lane->calls.items + lane->calls.len;
+    uint64_t ts = decoder->event.ts;
+    uint32_t depth = lane->depth;
+    struct event *event = events;
+    for (; event < events + most; event++) {
+        const uint8_t *next = operations, *time = *next == OP_RETURN ? exit_times : other_times;
+        uint64_t operation, gap, index;
+        if (!take_short(&next, &operation) || !take_short(&time, &gap))
+            break;
+        if (*operations == OP_RETURN && top > lane->calls.items) {
+            exit_times = time;
+            ts += gap;
+            index = (--top)->definition;
+            event->kind = EVENT_EXIT;
+            event->dur = ts - top->ts;
+            event->depth = depth = top->depth;
+        } else if ((index = operation - OP_ENTER) < decoder->definitions.len) {
+            other_times = time;
+            ts += gap;
+            *top++ = (struct lane_call){ts, (uint32_t)index, depth};
+            event->kind = EVENT_ENTER;
+            event->dur = 0;
+            event->depth = depth++;
+        } else {
+            break;
+        }
+        operations = next;
+        event->ts = ts;
+        event->pid = lane->pid;
+        event->tid = lane->tid;
+        event->track = lane->track;
+        event->definition = decoder->definitions.items[index];
+        if (decoder->has_values)
+            take_values(decoder, 2 * index + (event->kind == EVENT_EXIT), event);
+    }
+    const uint8_t *ends[] = {operations, exit_times, other_times};
+    for (size_t i = 0; i < COUNT(ends); i++)
+        cursor_bytes(&columns[i], ends[i] - columns[i].rest.data);
+    lane->calls.len = top - lane->calls.items;
+    lane->depth = depth;
+    decoder->event.ts = ts;
+    decoder->left -= event - events;
+    return event - events;
+}
+
+size_t decoder_next(struct decoder *decoder, struct event **events)
+{
+    if (decoder->is_usual && !decoder->block)
+        decoder->block = xcalloc(BLOCK_EVENTS, sizeof *decoder->block);
+    size_t count = decoder->is_usual ? take_usual(decoder, decoder->block, BLOCK_EVENTS) : 0;
+    *events = count ? decoder->block : next_of_any(decoder);
+    return count ?: *events != NULL;
 }
 
 void decoder_free(struct decoder *decoder)
@@ -240,4 +330,6 @@ void decoder_free(struct decoder *decoder)
     vec_free(&decoder->values);
     vec_free(&decoder->frames);
     buffer_free(&decoder->records);
+    free(TAKE(decoder->block));
+    decoder->is_usual = false;
 }

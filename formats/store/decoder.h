@@ -15,7 +15,9 @@ struct decoder {
     uint32_t left; /* events not yet decoded */
     bool failed;
     bool has_values;
+    bool is_usual; /* `event` is a plain enter or return of the current lane */
     struct event event;
+    struct event *block; /* for a run of such events */
     struct cursor columns[STRUCTURE_COLUMNS];
     VEC(const struct definition *) definitions;
     VEC(struct value_reader) values;
@@ -34,8 +36,8 @@ MUST_USE bool decoder_start(struct decoder *decoder, struct catalog *catalog,
                             bool with_values);
 
 /**
- * NULL at the chunk's end, or with `failed` set at malformed bytes. The caller may change the
- * event's depth and track. Events of unknown kinds are passed over.
+ * Gives the next few events and returns their number: 0 at the chunk's end, or with `failed` set at
+ * malformed bytes. The caller may change their depths and tracks. Unknown kinds are passed over.
  */
-struct event *decoder_next(struct decoder *decoder);
+size_t decoder_next(struct decoder *decoder, struct event **events);
 void decoder_free(struct decoder *decoder);

@@ -11,7 +11,7 @@ struct source_form {
     uint64_t (*survey)(struct source *source);
     void (*learn_definitions)(struct source *source); /* NULL if the survey does that too */
     bool (*advance)(struct source *source, struct stretch *out);
-    struct event *(*event)(struct source *source);
+    size_t (*events)(struct source *source, struct event **events);
     uint64_t (*horizon)(const struct source *source);
     void (*rest)(struct source *source);
     void (*free)(struct source *source);

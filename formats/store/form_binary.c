@@ -197,6 +197,9 @@ static void give_up(struct source *source, const struct chunk *chunk, uint32_t c
 static bool advance(struct source *source, struct stretch *out)
 {
     struct binary *binary = source->state;
+    if (binary->decoder.left)
+        give_up(source, &binary->chunks.items[binary->next - 1], binary->decoder.left);
+    binary->decoder.left = 0;
     while (binary->next < binary->chunks.len) {
         const struct chunk *chunk = &binary->chunks.items[binary->next++];
         const struct chunk_header *header = &chunk->header;
@@ -217,15 +220,10 @@ static bool advance(struct source *source, struct stretch *out)
     return false;
 }
 
-static struct event *next_event(struct source *source)
+static size_t next_events(struct source *source, struct event **events)
 {
     struct binary *binary = source->state;
-    struct event *event = decoder_next(&binary->decoder);
-    if (!event && binary->decoder.left) {
-        give_up(source, &binary->chunks.items[binary->next - 1], binary->decoder.left);
-        binary->decoder.left = 0;
-    }
-    return event;
+    return decoder_next(&binary->decoder, events);
 }
 
 static uint64_t horizon(const struct source *source)
@@ -252,9 +250,7 @@ static void release(struct source *source)
 }
 
 const struct source_form binary_form = {
-    BINARY_FILE, sizeof(struct binary),
-    survey,      learn_definitions,
-    advance,     next_event,
-    horizon,     rest,
+    BINARY_FILE, sizeof(struct binary), survey,  learn_definitions,
+    advance,     next_events,           horizon, rest,
     release,
 };

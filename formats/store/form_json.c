@@ -102,7 +102,7 @@ static bool advance(struct source *source, struct stretch *out)
     return json->lines.offset < json->ahead.offset;
 }
 
-static struct event *next_event(struct source *source)
+static size_t next_events(struct source *source, struct event **events)
 {
     struct json *json = source->state;
     struct bytes line;
@@ -120,12 +120,13 @@ static struct event *next_event(struct source *source)
             continue;
         if (json->parser.event.ts > source->latest_ts)
             source->latest_ts = json->parser.event.ts;
-        return &json->parser.event;
+        *events = &json->parser.event;
+        return 1;
     }
     /* If the file has shrunk under us, there is no more to come. */
     if (json->left)
         json->lines.offset = json->ahead.offset;
-    return NULL;
+    return 0;
 }
 
 /* Lines say nothing of those after them. */
@@ -151,5 +152,5 @@ static void release(struct source *source)
 }
 
 const struct source_form json_form = {
-    JSON_FILE, sizeof(struct json), survey, NULL, advance, next_event, horizon, rest, release,
+    JSON_FILE, sizeof(struct json), survey, NULL, advance, next_events, horizon, rest, release,
 };

@@ -189,9 +189,9 @@ bool source_advance(struct source *source, struct stretch *out)
     return source->form->advance(source, out);
 }
 
-struct event *source_event(struct source *source)
+size_t source_events(struct source *source, struct event **events)
 {
-    return source->form->event(source);
+    return source->form->events(source, events);
 }
 
 uint64_t source_horizon(const struct source *source)

@@ -52,8 +52,11 @@ void source_narrow(struct source *source, uint64_t from, uint64_t to, bool with_
 /** Moves to the next stretch. False at the end of what had been written at the last look. */
 bool source_advance(struct source *source, struct stretch *out);
 
-/** NULL at the stretch's end. It lasts until the next call; its depth and track may be changed. */
-struct event *source_event(struct source *source);
+/**
+ * Gives the next few events and returns their number, which is 0 at the stretch's end. They last
+ * until the next call, and their depths and tracks may be changed.
+ */
+size_t source_events(struct source *source, struct event **events);
 
 /** No event of a later stretch is earlier than this. UINT64_MAX if there is none. */
 uint64_t source_horizon(const struct source *source);

@@ -27,8 +27,9 @@ enum {
 /** What the store keeps of a definition. */
 struct known {
     struct buffer json;
-    uint64_t batch; /* the last one that it was written in, from 1 */
-    uint32_t index; /* there */
+    uint64_t batch;    /* the last one that it was written in, from 1 */
+    uint64_t usual_in; /* the same, if batch_add_usual can take its events; else 0 */
+    uint32_t index;    /* there */
     bool is_too_large;
     bool needs_raw;
 };
@@ -54,10 +55,12 @@ static struct error *save_summary(const struct store *store)
     AUTO_FD int fd = openat(store->directory, SUMMARY_DRAFT,
                             O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
     struct error *err = fd < 0 ? error_errno("cannot create") : file_write(fd, buffer_bytes(&text));
-    if (!err && renameat(store->directory, SUMMARY_DRAFT, store->directory, SUMMARY_FILE) != 0)
+    /* ext4 writes a file out at once if it is renamed over another, but not if they swap. */
+    int at = store->directory;
+    if (!err && renameat2(at, SUMMARY_DRAFT, at, SUMMARY_FILE, RENAME_EXCHANGE) != 0 &&
+        renameat(at, SUMMARY_DRAFT, at, SUMMARY_FILE) != 0)
         err = error_errno("cannot replace");
-    if (err)
-        unlinkat(store->directory, SUMMARY_DRAFT, 0);
+    unlinkat(store->directory, SUMMARY_DRAFT, 0);
     return error_wrap(err, "%s/%s", store->path, SUMMARY_FILE);
 }
 
@@ -180,6 +183,7 @@ static __attribute__((noinline)) struct known *introduce(struct store *store,
     if (!is_json)
         known->index = batch_define(store->batch, buffer_bytes(&known->json));
     known->batch = store->batch_number;
+    known->usual_in = is_json || known->is_too_large ? 0 : known->batch;
     return known;
 }
 
@@ -209,7 +213,7 @@ static __attribute__((noinline)) struct event within_limits(struct store *store,
     return event;
 }
 
-void store_write(struct store *store, const struct event *event)
+static __attribute__((noinline)) void write_any(struct store *store, const struct event *event)
 {
     static const struct known nameless;
     const struct known *known = &nameless;
@@ -236,6 +240,20 @@ void store_write(struct store *store, const struct event *event)
         batch_add(batch, event, known->index);
     if (batch->header.events == MAX_CHUNK_EVENTS || batch_size(batch) >= BATCH_BYTES)
         flush(store);
+}
+
+void store_write(struct store *store, const struct event *event)
+{
+    if (event->kind <= EVENT_EXIT && event->definition->id < store->known.len) {
+        const struct known *known = &store->known.items[event->definition->id];
+        struct batch *batch = store->batch;
+        if (known->usual_in == store->batch_number && batch->header.events < MAX_CHUNK_EVENTS - 1 &&
+            batch_add_usual(batch, event, known->index)) {
+            store->summary.events++;
+            return;
+        }
+    }
+    write_any(store, event);
 }
 
 static struct error *explain(struct store *store, struct error *err)

@@ -138,12 +138,12 @@ static bool is_wanted(const struct reading *reading, const struct event *event)
            (ids_allow(&query->pids, event->pid) && ids_allow(&query->tids, event->tid));
 }
 
-static void feed_stretch(struct feed *feed)
+static void feed_events(struct feed *feed, struct event *events, size_t count)
 {
     struct reading *reading = feed->scan->reading;
-    struct source *source = feed->source;
     bool is_narrowed = feed->scan->is_narrowed;
-    for (struct event *event; (event = source_event(source));) {
+    feed->pairing.has_gaps = feed->source->is_damaged;
+    for (struct event *event = events; event < events + count; event++) {
         if (is_narrowed && !is_wanted(reading, event))
             continue;
         /* Each tracer counts its coroutines from 1. */
@@ -154,7 +154,6 @@ static void feed_stretch(struct feed *feed)
             reading->lost += event->count;
         else if (event->kind == EVENT_THROTTLED)
             reading->throttled += event->count;
-        feed->pairing.has_gaps = source->is_damaged;
         stacks_push(&feed->pairing, event);
     }
 }
@@ -174,7 +173,9 @@ static bool feed_step(struct feed *feed, uint64_t others)
     uint64_t next = source_horizon(feed->source);
     scan->is_in_order = scan->sorter && sorter_is_empty(scan->sorter) && !feed->filter &&
                         stretch.in_order && stretch.max_ts <= next && stretch.max_ts <= others;
-    feed_stretch(feed);
+    struct event *events;
+    for (size_t count; (count = source_events(feed->source, &events));)
+        feed_events(feed, events, count);
     /* What the filter holds is still to come, and so are the cuts at the end. */
     if (!feed->filter || !filter_held(feed->filter)) {
         next = source_horizon(feed->source);

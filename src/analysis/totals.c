@@ -205,8 +205,8 @@ static uint64_t uncounted_time(struct stack *stack, struct open_call *call, cons
     return dur > before ? dur - before : 0;
 }
 
-static inline void take_exit(struct gathering *gathering, const struct event *exit,
-                             struct stack *stack, struct open_call *call)
+static void take_exit(struct gathering *gathering, const struct event *exit, struct stack *stack,
+                      struct open_call *call)
 {
     struct account *account = account_of(gathering, call->definition);
     bool is_outermost = routine_exit(&gathering->totals->routines, account->routine, stack);
@@ -251,8 +251,8 @@ static void take_other(struct gathering *gathering, const struct event *event,
         *(event->kind == EVENT_LOST ? &row->lost : &row->throttled) += event->count;
 }
 
-static void take(void *context, const struct event *event, struct stack *stack,
-                 struct open_call *call)
+static __attribute__((noinline)) void take_any(void *context, const struct event *event,
+                                               struct stack *stack, struct open_call *call)
 {
     struct gathering *gathering = context;
     if (event->kind == EVENT_ENTER)
@@ -262,6 +262,27 @@ static void take(void *context, const struct event *event, struct stack *stack,
         take_exit(gathering, event, stack, call);
     else
         take_other(gathering, event, stack);
+}
+
+/* With no grouping, most calls are of a function that has its row and is open on no other stack. */
+static void take(void *context, const struct event *event, struct stack *stack,
+                 struct open_call *call)
+{
+    struct gathering *gathering = context;
+    uint32_t id = call ? call->definition->id : UINT32_MAX;
+    const struct account *account =
+        id < gathering->accounts.len ? &gathering->accounts.items[id] : NULL;
+    if (!account || !account->row || account->routine->owner != stack ||
+        event->how != EXIT_RETURN) {
+        take_any(context, event, stack, call);
+    } else if (event->kind == EVENT_ENTER) {
+        account->routine->on_owner++;
+    } else {
+        struct row *row = account->row;
+        tally_add(&row->tally, event, --account->routine->on_owner ? 0 : event->dur,
+                  call_self_time(call, event));
+        spread_add(&row->spread, event->dur);
+    }
 }
 
 static void list_keys(struct buffer *out, struct fields fields)
@@ -305,7 +326,8 @@ void totals_gather(struct totals *totals, struct reading *reading, const struct 
     struct gathering gathering = {totals, grouping,
                                   .only = reading_matcher(reading, grouping->only)};
     unsigned needs = grouping->key ? NEED_VALUES | NEED_ENTRY_VALUES : 0;
-    reading_scan(reading, &(struct consumer){needs, take, &gathering, NULL}, output);
+    call_sink *sink = grouping->key || grouping->by_thread ? take_any : take;
+    reading_scan(reading, &(struct consumer){needs, sink, &gathering, NULL}, output);
     vec_free(&gathering.accounts);
     buffer_free(&gathering.value);
     buffer_free(&gathering.json);

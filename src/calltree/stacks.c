@@ -27,19 +27,16 @@ static __attribute__((noinline)) struct stack *switch_to(struct stacks *stacks, 
     return stacks->current = stack;
 }
 
-static inline void close_call(struct stacks *stacks, struct stack *stack, struct open_call *call,
-                              struct event *exit)
+static void close_call(struct stacks *stacks, struct stack *stack, struct open_call *call,
+                       struct event *exit)
 {
     exit->depth = call->depth;
     stacks->sink(stacks->context, exit, stack, call);
     if (call > stack->calls.items)
         call[-1].callees += exit->dur;
-    if (call == &vec_last(&stack->calls)) {
+    if (call == &vec_last(&stack->calls))
         stack->values.len = call->values_at;
-        stack->calls.len--;
-    } else {
-        vec_remove(&stack->calls, call - stack->calls.items);
-    }
+    vec_remove(&stack->calls, call - stack->calls.items);
 }
 
 static void cut_top(struct stacks *stacks, struct stack *stack, uint64_t ts)
@@ -64,23 +61,39 @@ static __attribute__((noinline)) void cut_ended(struct stacks *stacks, struct st
     }
 }
 
-static inline void push_enter(struct stacks *stacks, struct stack *stack, struct event *enter)
+/** There must be room for it. */
+static inline void open_call(struct stacks *stacks, struct stack *stack, struct event *enter,
+                             size_t values_len)
+{
+    uint32_t depth = (uint32_t)stack->calls.len++;
+    struct open_call *call = &stack->calls.items[depth];
+    *call = (struct open_call){enter->ts,
+                               0,
+                               enter->definition,
+                               NULL,
+                               enter->pid,
+                               enter->tid,
+                               depth,
+                               enter->depth,
+                               stack->values.len - values_len,
+                               values_len};
+    enter->depth = depth;
+    stacks->sink(stacks->context, enter, stack, call);
+}
+
+static void push_enter(struct stacks *stacks, struct stack *stack, struct event *enter)
 {
     if (stack->calls.len == MAX_OPEN_CALLS) {
         stacks->too_deep++;
         return;
     }
-    uint32_t depth = (uint32_t)stack->calls.len;
     size_t values_len = stacks->keeps_values ? enter->values.len : 0;
-    vec_push(&stack->calls,
-             (struct open_call){enter->ts, 0, enter->definition, NULL, enter->pid, enter->tid,
-                                depth, enter->depth, stack->values.len, values_len});
     buffer_add(&stack->values, enter->values.data, values_len);
-    enter->depth = depth;
-    stacks->sink(stacks->context, enter, stack, &vec_last(&stack->calls));
+    vec_reserve(&stack->calls, 1);
+    open_call(stacks, stack, enter, values_len);
 }
 
-static inline void push_exit(struct stacks *stacks, struct stack *stack, struct event *exit)
+static void push_exit(struct stacks *stacks, struct stack *stack, struct event *exit)
 {
     uint64_t began = exit->ts - exit->dur;
     for (size_t i = stack->calls.len; i-- > 0 && stack->calls.items[i].ts >= began;) {
@@ -91,7 +104,7 @@ static inline void push_exit(struct stacks *stacks, struct stack *stack, struct 
     }
 }
 
-void stacks_push(struct stacks *stacks, struct event *event)
+static __attribute__((noinline)) void push_any(struct stacks *stacks, struct event *event)
 {
     struct stack *stack = stacks->current;
     if (!stack || stack->track != event->track)
@@ -107,6 +120,35 @@ void stacks_push(struct stacks *stacks, struct event *event)
         event->depth = (uint32_t)stack->calls.len;
         stacks->sink(stacks->context, event, stack, NULL);
     }
+}
+
+static __attribute__((noinline)) void close_top(struct stacks *stacks, struct stack *stack,
+                                                struct event *exit)
+{
+    struct open_call *call = &vec_last(&stack->calls);
+    exit->depth = call->depth;
+    stacks->sink(stacks->context, exit, stack, call);
+    if (--stack->calls.len)
+        call[-1].callees += exit->dur;
+}
+
+void stacks_push(struct stacks *stacks, struct event *event)
+{
+    struct stack *stack = stacks->current;
+    if (stack && stack->track == event->track && !stacks->has_gaps && !stacks->keeps_values) {
+        size_t open = stack->calls.len;
+        stack->latest_ts = event->ts;
+        if (event->kind == EVENT_ENTER && open < stack->calls.cap) {
+            open_call(stacks, stack, event, 0);
+            return;
+        }
+        if (event->kind == EVENT_EXIT && open &&
+            vec_last(&stack->calls).ts == event->ts - event->dur) {
+            close_top(stacks, stack, event);
+            return;
+        }
+    }
+    push_any(stacks, event);
 }
 
 void stacks_cut(struct stacks *stacks, uint64_t ts)

@@ -8,7 +8,7 @@
 #include "model/event.h"
 
 enum {
-    MAX_OPEN_CALLS = 1 << 20 /* on one track; deeper calls are dropped */
+    MAX_OPEN_CALLS = 1 << 20 /* on one track, and a power of two; deeper calls are dropped */
 };
 
 struct open_call {

@@ -15,12 +15,22 @@ static unsigned bits_of(uint64_t time)
 }
 
 /* Octave 0 holds the times under SPREAD_STEPS; each later one doubles the step and the start. */
-static inline void count_time(struct spread *spread, uint64_t time)
+static inline unsigned octave_of(uint64_t time)
 {
-    unsigned octave = time < SPREAD_STEPS ? 0 : bits_of(time) - SPREAD_STEP_BITS;
+    return bits_of(time | (SPREAD_STEPS - 1)) - SPREAD_STEP_BITS;
+}
+
+static inline void count_in(uint64_t *steps, unsigned octave, uint64_t time)
+{
+    steps[(time >> (octave - (octave > 0))) % SPREAD_STEPS]++;
+}
+
+static void count_time(struct spread *spread, uint64_t time)
+{
+    unsigned octave = octave_of(time);
     if (!spread->octaves[octave])
         spread->octaves[octave] = xcalloc(SPREAD_STEPS, sizeof(uint64_t));
-    spread->octaves[octave][(octave ? time >> (octave - 1) : time) % SPREAD_STEPS]++;
+    count_in(spread->octaves[octave], octave, time);
 }
 
 static uint64_t middle_of(unsigned octave, uint64_t step)
@@ -30,8 +40,12 @@ static uint64_t middle_of(unsigned octave, uint64_t step)
     return (SPREAD_STEPS + step) << (octave - 1) | (UINT64_C(1) << (octave - 1)) / 2;
 }
 
-static __attribute__((noinline)) void add_early(struct spread *spread, uint64_t time)
+static __attribute__((noinline)) void add_growing(struct spread *spread, uint64_t time)
 {
+    if (spread->octaves) {
+        count_time(spread, time);
+        return;
+    }
     vec_push(&spread->exact, time);
     if (spread->exact.len < SPREAD_EXACT)
         return;
@@ -48,10 +62,11 @@ void spread_add(struct spread *spread, uint64_t time)
     if (time > spread->max)
         spread->max = time;
     spread->sum += time;
-    if (spread->octaves)
-        count_time(spread, time);
+    unsigned octave = octave_of(time);
+    if (spread->octaves && spread->octaves[octave])
+        count_in(spread->octaves[octave], octave, time);
     else
-        add_early(spread, time);
+        add_growing(spread, time);
 }
 
 uint64_t spread_percentile(struct spread *spread, unsigned thousandths)

@@ -17,8 +17,9 @@ struct recording {
 
 static void load(struct source *source, struct recording *recording)
 {
+    struct event *event;
     for (struct stretch stretch; source_advance(source, &stretch);) {
-        for (const struct event *event; (event = source_event(source));) {
+        for (size_t count = 0; count || (count = source_events(source, &event)); count--, event++) {
             vec_push(&recording->events, *event);
             event_stow(&vec_last(&recording->events),
                        arena_alloc(&recording->arena, event_borrowed_size(event)));

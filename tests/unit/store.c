@@ -23,6 +23,8 @@ struct opened {
     struct catalog catalog;
     struct source *source;
     bool in_stretch;
+    struct event *events;
+    size_t count;
 };
 
 static void open_newest(const char *base, struct opened *opened)
@@ -34,11 +36,13 @@ static void open_newest(const char *base, struct opened *opened)
 
 static const struct event *next(struct opened *opened)
 {
-    for (struct stretch stretch;; opened->in_stretch = true) {
-        const struct event *event = opened->in_stretch ? source_event(opened->source) : NULL;
-        if (event || !(opened->in_stretch = source_advance(opened->source, &stretch)))
-            return event;
+    for (struct stretch stretch; !opened->count;) {
+        opened->count = opened->in_stretch ? source_events(opened->source, &opened->events) : 0;
+        if (!opened->count && !(opened->in_stretch = source_advance(opened->source, &stretch)))
+            return NULL;
     }
+    opened->count--;
+    return opened->events++;
 }
 
 static void opened_free(struct opened *opened)
@@ -92,6 +96,11 @@ TEST(random_events_come_back_bit_for_bit)
     for (int round = 0; round < 30; round++)
         round_trip(round % 2 ? STORE_JSON : STORE_BINARY, 1 + check_below(round % 3 ? 8 : 200), 600,
                    1 + check_below(1000));
+}
+
+TEST(a_chunk_can_have_many_definitions)
+{
+    round_trip(STORE_BINARY, 400, 20000, UINT64_MAX);
 }
 
 TEST(more_events_than_a_chunk_holds_come_back)

@@ -159,7 +159,7 @@ static inline void story_tell(struct story *story, size_t functions, size_t coun
     for (size_t number = 0; story->events.len < count;
          number = check_below(9) ? number : check_below(4)) {
         __auto_type lane = &lanes[number];
-        lane->now += check_below(UINT64_C(1) << check_below(34));
+        lane->now += check_below(UINT64_C(1) << check_below(check_below(4) ? 16 : 34));
         struct event event = {.pid = 7,
                               .tid = 7 + (int32_t)number,
                               .ts = 1000 + lane->now,
