@@ -266,7 +266,7 @@ void hit_serve_return(struct thread *thread, const struct regs *regs)
 {
     struct hit hit;
     hit_init(&hit, thread, NULL, regs);
-    close_frame(&hit, regs);
+    close_frame(&hit, regs, track_key(thread, arch_frame_after_return(regs)));
 }
 
 static void serve(struct thread *thread, struct site *site)
