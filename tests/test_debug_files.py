@@ -126,7 +126,7 @@ def test_random_damage_does_no_harm(rng):
 
 
 def test_a_packaged_program_names_its_debug_package():
-    assert "install coreutils-dbgsym" in ptracer("run", "-q", "-a", "echo").err
+    assert "install coreutils-dbgsym" in ptracer("run", "-q", "-a", "ls").err
 
 
 @pytest.fixture

@@ -13,3 +13,5 @@ libptracer_a_SOURCES += \
 	src/capture/roots.c \
 	src/capture/shapes.c \
 	src/capture/terms.c
+
+dist_man_MANS += man/ptracer-spec.7

@@ -170,11 +170,20 @@ static bool is_self_contained(const struct ctype *type)
     return type->idiom != IDIOM_SHORT_TEXT;
 }
 
+static bool has_content(const struct ctype *type)
+{
+    for (size_t i = 0; type->kind == CTYPE_STRUCT && i < type->count; i++)
+        if (!type->members[i].is_artificial &&
+            (!type->members[i].is_base || has_content(type->members[i].type)))
+            return true;
+    return type->kind != CTYPE_STRUCT;
+}
+
 /** Fetches the value in one go if it can. Returns a byte whose loss means that all is lost. */
 static struct fetched gather(struct builder *builder, struct operand *whole)
 {
     uint64_t size = whole->type->size;
-    if (!size)
+    if (!size || (whole->kind == OPERAND_LOCATED && !has_content(whole->type)))
         return (struct fetched){0};
     if (whole->kind == OPERAND_LOCATED)
         return (struct fetched){.status =
@@ -204,15 +213,6 @@ static void add_member(struct walk *walk, struct members *members, const char *n
     vec_push(&members->types,
              (struct type_member){arena_strdup(&walk->builder->plan->arena, unique), shaped.type});
     vec_push(&members->shapes, shaped.shape);
-}
-
-static bool has_content(const struct ctype *type)
-{
-    for (size_t i = 0; type->kind == CTYPE_STRUCT && i < type->count; i++)
-        if (!type->members[i].is_artificial &&
-            (!type->members[i].is_base || has_content(type->members[i].type)))
-            return true;
-    return type->kind != CTYPE_STRUCT;
 }
 
 static void add_members(struct walk *walk, struct members *members, struct operand whole)

@@ -144,7 +144,7 @@ struct name_query name_query(const char *name)
         struct bytes word = bytes_of(at, 0);
         for (; is_word_character(*at); at++)
             word.len++;
-        if (*at != ' ' && *at != '*' && *at != '&' && !is_abbreviated(word))
+        if (strchr(":(<[", *at) && !is_abbreviated(word))
             query.word = word;
         at += starts_with(at, "::") ? 2 : 0;
     }
