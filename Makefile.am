@@ -19,7 +19,8 @@ EXTRA_PROGRAMS =
 dist_man_MANS =
 EXTRA_DIST = bootstrap examples $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/*.md $(srcdir)/docs)) \
 	$(addprefix debian/,changelog control copyright libptracer-ctl-dev.install libptracer-ctl1.install \
-	libptracer-ctl1.symbols not-installed ptracer.docs ptracer.examples ptracer.install rules source)
+	libptracer-ctl1.symbols not-installed ptracer.docs ptracer.examples ptracer.install \
+	ptracer.lintian-overrides rules source)
 CLEANFILES =
 
 include src/base/room.mk
