@@ -146,6 +146,7 @@ struct error *tracer_execute(struct tracer *tracer, const struct command *comman
 {
     if (tracer_is_done(tracer))
         return error_new("the ptracer with pid %d is ending", getpid());
+    tracer_catch_up(tracer);
     TRY(pids_check(tracer, command));
     TRY(first_options_check(tracer, command));
     struct recording *recording;

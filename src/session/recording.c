@@ -56,11 +56,8 @@ static inline void write_event(struct recording *recording, const struct event *
         store_set_start(store, event->ts);
     }
     store_write(store, event);
-    if (recording->rotate_size && !recording->wants_rotation &&
-        store_totals(store).bytes >= recording->rotate_size) {
-        recording->wants_rotation = true;
-        ask_for_attention(recording);
-    }
+    if (recording->rotate_size)
+        recording->is_full = store_totals(store).bytes >= recording->rotate_size;
 }
 
 static void keep_event(void *context, const struct event *event)
@@ -150,7 +147,7 @@ static void store_begin(struct recording *recording, struct store *store, uint64
     recording->store = store;
     recording->start_ts = ts;
     recording->rotate_at = recording->rotate_time ? ts + recording->rotate_time : NEVER;
-    recording->wants_rotation = false;
+    recording->is_full = false;
     store_set_start(store, ts);
     archive_prune(&recording->archive, true);
 }
@@ -188,7 +185,7 @@ static void session_close(struct recording *recording, uint64_t ts)
     else
         ring_free(TAKE(recording->ring));
     recording->rotate_at = recording->end_at = NEVER;
-    recording->wants_rotation = false;
+    recording->is_full = false;
     if (!recording->count_finishes)
         quota_set(&recording->quota, 0, ts);
 }
@@ -221,7 +218,7 @@ static void session_rotate(struct recording *recording, uint64_t ts)
     else
         ring_free(TAKE(recording->ring));
     recording->rotate_at = NEVER;
-    recording->wants_rotation = false;
+    recording->is_full = false;
     if (next)
         store_begin(recording, next, ts);
     else
@@ -367,7 +364,7 @@ void recording_tend(struct recording *recording, uint64_t now)
         recording_steer(recording, ACTION_SESSION_STOP, now);
     } else if (now >= recording->end_at || (is_counted && !recording->quota.open)) {
         recording_steer(recording, ACTION_SESSION_STOP, now);
-    } else if (recording->wants_rotation || now >= recording->rotate_at) {
+    } else if (recording->is_full || now >= recording->rotate_at) {
         recording_steer(recording, ACTIONS_ROTATE, now);
     }
     if (quota_is_spent(&recording->quota) && !recording_is_open(recording))

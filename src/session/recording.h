@@ -28,6 +28,7 @@ struct recording {
     struct ring *ring;
     uint64_t start_ts, newest_ts;
     uint64_t rotate_size;
+    bool is_full; /* it rotates after the next event that opens no call */
     struct viewer viewer;
     struct quota quota;
 
@@ -41,7 +42,6 @@ struct recording {
 
     bool is_paused;
     bool needs_arming;
-    bool wants_rotation;
     bool is_finished; /* by `finish`: the tracer should end */
 
     uint64_t ring_size, rotate_time;
@@ -81,12 +81,19 @@ static inline bool recording_is_first(const struct recording *recording)
     return recording->watches.channel == 1;
 }
 
+/**
+ * Runs ACTIONS_CONTROL at the time `ts`, skipping those that would change nothing.
+ */
+void recording_steer(struct recording *recording, unsigned actions, uint64_t ts);
+
 /** Takes any event. Exits always pass, since the filter follows open calls through a pause. */
 static inline void recording_add(struct recording *recording, const struct policy *policy,
                                  struct event *event)
 {
     if (event->ts >= recording->since || event->kind == EVENT_EXIT)
         filter_push(recording->filter, policy, event);
+    if (recording->is_full && event->kind != EVENT_ENTER)
+        recording_steer(recording, ACTIONS_ROTATE, event->ts);
 }
 
 /** The same for an event of a watch with triggers that steer the recording, which it runs. */
@@ -95,11 +102,6 @@ void recording_add_steering(struct recording *recording, const struct watch *wat
 
 /** Records a change of spec, as it was typed. */
 void recording_add_spec(struct recording *recording, const char *text);
-
-/**
- * Runs ACTIONS_CONTROL at the time `ts`, skipping those that would change nothing.
- */
-void recording_steer(struct recording *recording, unsigned actions, uint64_t ts);
 
 /** Moves the start of recording, and of the session if that is new, to when arming was done. */
 void recording_align(struct recording *recording, bool is_new_session, uint64_t ts);

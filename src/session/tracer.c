@@ -70,6 +70,12 @@ void tracer_run(struct tracer *tracer, int wake_fd, uint64_t deadline)
     tend(tracer);
 }
 
+/* With its deadline past, the engine reports what has been logged and serves no stop. */
+void tracer_catch_up(struct tracer *tracer)
+{
+    fail(tracer, engine_run(tracer->targets.engine, -1, 0), true);
+}
+
 bool tracer_is_done(const struct tracer *tracer)
 {
     return tracer->is_done || !engine_process_count(tracer->targets.engine);
@@ -97,6 +103,8 @@ void tracer_when_written(struct tracer *tracer, written_callback *callback, void
 bool tracer_finish(struct tracer *tracer, enum summary summary)
 {
     struct engine *engine = tracer->targets.engine;
+    if (!tracer_is_done(tracer))
+        tracer_catch_up(tracer);
     tracer->is_done = true;
     engine_refresh_names(engine);
     uint64_t now = clock_now();

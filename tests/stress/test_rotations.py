@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from harness import attach, calls, descriptors, ptracer, resident_bytes
+from harness import attach, build, calls, descriptors, info, ptracer, resident_bytes
 from harness.lanes import Busy
 from harness.places import is_sanitized
 
@@ -51,3 +51,16 @@ def test_rotations(engine, scale, tally):
     assert not list(Path().iterdir())
     assert late_fds <= early_fds + 1  # the last client's
     assert is_sanitized() or late_bytes <= early_bytes + (2 << 20)
+
+
+def test_rotations_by_size_at_full_speed(engine, scale, tally):
+    """Too many calls to read one by one, so the program says how many it made."""
+    each, size = (200_000, "256K") if "jump" in engine else (1000, "4K")
+    each *= scale(1, 20)
+    ptracer("run", "-q", engine, "-A", "step@arg1", "--rotate-size", size,
+            build("sessions/mill.c"), each)
+    summaries = [info(path) for path in Path().iterdir()]
+    recorded = sum(summary["events"] for summary in summaries)
+    tally(f"{engine}: {recorded // 2} calls of four threads in {len(summaries)} sessions")
+    assert len(summaries) > 1 and all(summary["complete"] for summary in summaries)
+    assert recorded == 2 * 4 * each
