@@ -202,7 +202,7 @@ ask_kernel:
         and     $-4096, %rsi
         jz      unreadable
         mov     %rdi, FRAME(FRAME_SCRATCH + 8)
-        mov     %rdx, FRAME(FRAME_SCRATCH + 16)
+        mov     %dl, FRAME(FRAME_IS_STRING)
         mov     $-1, %edi
         xor     %edx, %edx
         mov     $8, %r10d
@@ -217,7 +217,7 @@ ask_kernel:
 /* A fault with its signal blocked would make the kernel reset the program's handler. */
         xor     %edi, %edi
         xor     %esi, %esi
-        lea     FRAME(FRAME_SCRATCH + 24), %rdx
+        lea     FRAME(FRAME_SCRATCH + 16), %rdx
         movq    $-1, (%rdx)
         mov     $SYS_rt_sigprocmask, %eax
         syscall
@@ -233,7 +233,7 @@ ask_kernel:
         mov     %rax, RING(RING_PAGES)(, %rcx, 8)
         movl    $1, RING(RING_HAS_PAGES)
 2:      mov     FRAME(FRAME_SCRATCH + 8), %rdi
-        mov     FRAME(FRAME_SCRATCH + 16), %rdx
+        movzbl  FRAME(FRAME_IS_STRING), %edx
         jmp     readable
 x86_routines_end:
 

@@ -5,7 +5,11 @@
 #define FRAME_RAX 0
 #define FRAME_RDX 8
 #define FRAME_RBX 16
-#define FRAME_FLAGS 24 /* as lahf and seto leave them */
+#define FRAME_FLAGS 24 /* two bytes, as lahf and seto leave them */
+
+#define FRAME_FAILED 26    /* a byte: a read of memory came short */
+#define FRAME_IS_STRING 27 /* a byte, of x86_fetch's */
+#define FRAME_LENGTH 28    /* of the record so far */
 
 /* x86_widen saves these. */
 #define FRAME_RCX 32
@@ -16,10 +20,8 @@
 #define FRAME_R10 72
 #define FRAME_R11 80
 
-#define FRAME_FAILED 88 /* a read of memory came short */
-#define FRAME_LENGTH 96 /* of the record so far */
-#define FRAME_SCRATCH 104
-#define FRAME_SIZE 264 /* with four words of scratch, and the red zone */
+#define FRAME_SCRATCH 88
+#define FRAME_SIZE 240 /* with three words of scratch, and the red zone */
 
 /* The GS base is a ring's address plus this. No program's own is odd. */
 #define RING_TAG 1

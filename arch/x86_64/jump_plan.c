@@ -119,8 +119,6 @@ static bool join_previous(struct planner *planner, const struct draft *draft)
 
 static const char *entry_refusal(const struct planner *planner, const struct draft *draft)
 {
-    if (address_of(planner, draft->first) + JUMP_SIZE > planner->body->extent.end)
-        return "it is shorter than a jump";
     if (size_of(planner, draft) >= JUMP_SIZE)
         return "a jump at its entry would cross a page";
     if (planner->body->is_opaque)
@@ -139,12 +137,14 @@ static const char *draft_for(struct planner *planner, const struct wish *wish)
         return "it does not start at an instruction";
     if (planner->is_taken[index])
         return NULL;
+    if (wish->is_entry && wish->address + JUMP_SIZE > planner->body->extent.end)
+        return "it is shorter than a jump";
     if (!can_move(planner, index))
         return "its first instruction cannot be moved";
 
     struct draft draft = {index, index + 1, index + 1, .used = JUMP_SIZE};
     bool fits = grow(planner, &draft, JUMP_SIZE);
-    if (wish->is_entry && (!fits || wish->address + JUMP_SIZE > planner->body->extent.end))
+    if (wish->is_entry && !fits)
         return entry_refusal(planner, &draft);
     if (!fits && join_previous(planner, &draft))
         return NULL;

@@ -25,7 +25,8 @@ static bool can_sleep_on(struct thread *thread)
 static bool can_be_spared(struct thread *thread)
 {
     struct status status;
-    return can_sleep_on(thread) && procfs_status(thread->tid, &status) &&
+    bool must_lose_ring = thread->lane && thread_space(thread)->chore == CHORE_LEAVE;
+    return can_sleep_on(thread) && !must_lose_ring && procfs_status(thread->tid, &status) &&
            !(status.blocked & SIGNAL_BIT(SIGTRAP)) && !masks_believes(thread, status.blocked);
 }
 

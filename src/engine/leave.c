@@ -101,12 +101,12 @@ static struct error *wait_out_guard(struct space *space)
 static struct error *clean(struct space *space)
 {
     /* Sparing a thread leaves it attached, which only does at the very end. */
-    struct error *err = hold_begin(space, space->engine->detaching && !space->jump);
+    struct error *err = hold_begin(space, space->engine->detaching);
     if (!err)
         err = wait_out_guard(space);
-    space->armed = false;
     if (!err)
         err = jump_withdraw(space);
+    space->armed = false;
     TRY(error_first(err, sites_disarm_all(space)));
     TRY(hold_wakers(space));
     TRY(release_guests(space));

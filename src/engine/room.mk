@@ -22,6 +22,8 @@ libptracer_a_SOURCES += \
 	src/engine/jump/drain.c \
 	src/engine/jump/edits.c \
 	src/engine/jump/edits.h \
+	src/engine/jump/fences.c \
+	src/engine/jump/fences.h \
 	src/engine/jump/form.c \
 	src/engine/jump/form.h \
 	src/engine/jump/jump.c \

@@ -121,7 +121,8 @@ bool procfs_blocked_call(pid_t tid, struct blocked_call *out)
         return false;
     for (size_t i = 0; i < COUNT(out->arguments); i++)
         out->arguments[i] = strtoull(rest, &rest, 16);
-    out->pc = strtoull(strrchr((char *)text.items, ' ') ?: "", NULL, 16);
+    out->sp = strtoull(rest, &rest, 16);
+    out->pc = strtoull(rest, NULL, 16);
     return true;
 }
 

@@ -46,7 +46,7 @@ pid_t procfs_live_thread(pid_t pid);
 struct blocked_call {
     long number;
     uint64_t arguments[6];
-    remote_addr pc;
+    remote_addr sp, pc;
 };
 
 /** The system call that the thread is blocked in. False, too, if there is none. */

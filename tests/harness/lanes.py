@@ -13,9 +13,12 @@ BUSY_KINDS = ["plain", "blocking", "blocking_at_times", "trapping", "ignoring", 
 
 
 class Busy(Target):
-    def __init__(self, kind: str = "plain", lanes: int = 4, **options: Any) -> None:
+    """Unless it is `flat_out`, its calls come no faster than a test can read their trace."""
+
+    def __init__(self, kind: str = "plain", lanes: int = 4, *, flat_out: bool = False,
+                 **options: Any) -> None:
         self.program = build("situations/busy.c")
-        super().__init__(self.program, kind, lanes, **options)
+        super().__init__(self.program, kind, lanes, 0 if flat_out else 10, **options)
 
     def advance(self, calls: int = 0) -> list[int]:
         """Waits until each lane has made more than so many calls, and returns where each is."""

@@ -5,6 +5,7 @@
 #include "engine/hold.h"
 #include "engine/jump/arenas.h"
 #include "engine/jump/drafts.h"
+#include "engine/jump/fences.h"
 #include "engine/jump/laying.h"
 #include "engine/jump/patches.h"
 #include "engine/jump/posts.h"
@@ -150,6 +151,12 @@ static void go_stale(struct space *space)
     posts_settle(space);
 }
 
+static struct error *hold(struct space *space)
+{
+    TRY(hold_begin(space, !space->jump->distrusts));
+    return fences_raise(space);
+}
+
 void jump_update(struct space *space)
 {
     if (!space->jump)
@@ -159,7 +166,7 @@ void jump_update(struct space *space)
     bool has_work =
         posts_review(space) || patches_are_dirty(jump) || jump->wants_rings || jump->distrusts;
     uint64_t began = clock_now();
-    AUTO(error) struct error *err = has_work ? hold_begin(space, false) : NULL;
+    AUTO(error) struct error *err = has_work ? hold(space) : NULL;
     if (space->chore == CHORE_JUMP)
         space->chore = CHORE_NONE;
     if (err)
@@ -168,6 +175,7 @@ void jump_update(struct space *space)
         err = update_held(space);
     if (err && err->number != ESRCH && space->processes.len)
         say("cannot change the jumps in %d: %s", space->processes.items[0]->pid, err->message);
+    fences_lower(space);
     hold_end(space);
     if (has_work)
         overhead_charge_pause(space->engine, clock_now() - began);
@@ -201,6 +209,8 @@ void jump_inherit(struct space *space, const struct space *parent)
     jump->beacon = from->beacon;
     jump->tables = from->tables;
     vec_append(&jump->faults, &from->faults);
+    vec_append(&jump->fences, &from->fences);
+    fences_lower(space);
     arenas_inherit(jump, from);
     patches_inherit(jump, from);
     posts_inherit(jump, from);
@@ -218,12 +228,18 @@ struct error *jump_withdraw(struct space *space)
     struct jump *jump = space->jump;
     if (!jump)
         return NULL;
-    vec_foreach(patch, &jump->patches) {
-        (*patch)->duties.len = 0;
-        (*patch)->is_dirty = (*patch)->stubs.len;
+    struct error *err = fences_raise(space);
+    if (!err) {
+        vec_foreach(patch, &jump->patches) {
+            (*patch)->duties.len = 0;
+            (*patch)->is_dirty = (*patch)->stubs.len;
+        }
+        shared_deny_rings(space);
+        space->armed = false; /* so that no site is armed again in its own place */
+        err = lay(space);
     }
-    shared_deny_rings(space);
-    return lay(space);
+    fences_lower(space);
+    return err;
 }
 
 struct error *jump_unmap(struct space *space)
@@ -247,6 +263,7 @@ void jump_forget(struct space *space)
     shared_forget(jump);
     vec_free(&jump->patches);
     vec_free(&jump->faults);
+    vec_free(&jump->fences);
     free(jump->failure);
     free(TAKE(space->jump));
 }

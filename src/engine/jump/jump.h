@@ -71,7 +71,7 @@ void jump_inherit(struct space *space, const struct space *parent);
 /** The space is being left: nothing more is reported. */
 void jump_fall_silent(struct space *space);
 
-/** With every thread held: lifts all jumps, and takes the threads out of stubs. */
+/** For a held space: lifts all jumps, and takes the threads out of stubs. */
 MUST_USE struct error *jump_withdraw(struct space *space);
 
 /** After that, once no site is armed. */

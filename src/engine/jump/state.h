@@ -130,9 +130,10 @@ struct jump {
     struct keeper *keeper;
     remote_addr beacon, tables;
     VEC(struct stub_arena) arenas;
-    struct map posts;             /* by address */
-    VEC(struct patch *) patches;  /* in order of address */
-    remote_addrs faults;          /* instructions whose faults go to a handler */
+    struct map posts;            /* by address */
+    VEC(struct patch *) patches; /* in order of address */
+    remote_addrs faults;         /* instructions whose faults go to a handler */
+    remote_addrs fences;
     VEC(struct probe *) speakers; /* one for each channel, to tell of lost events */
 
     VEC(struct ring_block) ring_blocks;

@@ -35,6 +35,7 @@ enum hook {
     HOOK_RAW_CALL,    /* syscall(2) is about to be asked for such a call as HOOK_SYSCALL watches */
     HOOK_SIGRETURN,   /* a handler returns; armed only if the program has one for SIGTRAP */
     HOOK_ANY_SYSCALL, /* the instruction in syscall(2), which is armed only after HOOK_RAW_CALL */
+    HOOK_FENCE,       /* a thread that has slept through the start of a hold wakes */
     HOOK_STUB,        /* a stub needs our help */
     /* The rest only matter while there are probes. */
     HOOK_LANDING,      /* an exception or a longjmp has cut the stack back */

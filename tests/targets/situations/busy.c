@@ -1,6 +1,7 @@
 /*
- * Usage: busy KIND LANES. Each lane calls traced_step(lane << 32 | n) for n = 0, 1, 2... without
- * rest, and checks the results. A request is answered, with every lane's n, once all have moved on.
+ * Usage: busy KIND LANES [PACE]. Each lane calls traced_step(lane << 32 | n) for n = 0, 1, 2...
+ * without rest, and checks the results. A request is answered, with every lane's n, once all have
+ * moved on. Together the lanes make at most one call in PACE microseconds.
  */
 #include "hazard.h"
 
@@ -11,6 +12,7 @@ enum {
     MOST_LANES = 128
 };
 
+static long pace;           /* the least microseconds for a call, on average */
 static volatile long *next; /* of each lane; shared with forked children */
 
 TRACED long traced_step(long x)
@@ -27,16 +29,36 @@ static void step(long lane)
 
 static void (*lane_round)(long lane);
 
+/* With no stops to slow it, a lane would fill a trace faster than a test can read one. */
+static void keep_pace(long lane)
+{
+    static __thread long paced_at, paced_calls;
+    long calls = next[lane] - paced_calls;
+    if (calls < 100)
+        return;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    long microseconds = now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    long early = paced_at + calls * pace - microseconds;
+    if (early > 0)
+        usleep(early);
+    paced_at = microseconds + (early > 0 ? early : 0);
+    paced_calls += calls;
+}
+
 static void *run_lane(void *lane)
 {
-    for (;;)
+    for (;;) {
         lane_round((long)lane);
+        keep_pace((long)lane);
+    }
     return NULL;
 }
 
 static void serve(void *(*body)(void *))
 {
     long lanes = atol(arguments[0]);
+    pace = arguments[1] ? atol(arguments[1]) * lanes : 0;
     next = mmap(NULL, MOST_LANES * sizeof *next, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
                 -1, 0);
     for (long lane = 0; lane < lanes; lane++)
