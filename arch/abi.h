@@ -21,6 +21,8 @@ struct abi_call {
     uint64_t stack;
     bool lost_integers, lost_vectors, lost_stack; /* after a value whose place is not known */
     bool has_phantom_register;
+    struct location
+        result_at_entry; /* of one that is returned through memory; anyone may read it */
 };
 
 /**
@@ -83,7 +85,7 @@ struct register_fate {
     uint64_t read;     /* on some path the value is certainly used */
     uint64_t returned; /* on some path it is still there when the function returns */
     uint64_t
-        stack_read[ABI_FOLLOWED_WORDS / 64]; /* from an entry: the argument words that are loaded */
+        stack_read[ABI_FOLLOWED_WORDS / 64]; /* from an entry: the argument words that are used */
 };
 
 /** What becomes of the values that are in registers at the offset `from` of a function's code. */

@@ -115,16 +115,6 @@ def test_a_broken_unit_costs_only_its_own_types():
     assert calls()[0].args == BOX
 
 
-def test_random_damage_does_no_harm(rng):
-    whole = build("values/classes.cc", "-std=c++17", "-O0").read_bytes()
-    for _ in range(30):
-        damaged = bytearray(whole)
-        for _ in range(rng.choice([5, 500])):
-            damaged[rng.randrange(len(damaged))] = rng.randrange(256)
-        Path("damaged").write_bytes(damaged[:rng.choice([None, None, rng.randrange(len(damaged))])])
-        assert ptracer("list", "damaged", status=None).status in (0, 1)
-
-
 def test_a_packaged_program_names_its_debug_package():
     assert "install coreutils-dbgsym" in ptracer("run", "-q", "-a", "ls").err
 

@@ -22,7 +22,8 @@ static const unsigned integer_arguments[] = {RDI, RSI, RDX, RCX, R8, R9};
 
 struct classes {
     enum word_class words[WORDS];
-    bool has_gap; /* that alignment does not explain */
+    struct span spans[WORDS]; /* for Rust, whose halves need not be eight bytes each */
+    bool has_gap;             /* that alignment does not explain */
     enum abi_dialect dialect;
 };
 
@@ -144,28 +145,44 @@ static struct classes classify(const struct ctype *type, enum abi_dialect dialec
     return classes;
 }
 
-/** Looks through Rust's wrappers, which are passed as the one thing inside them. */
-static const struct ctype *rust_unwrap(const struct ctype *type)
+/** Adds the one or two scalars that Rust takes the type for. False if it does not. */
+static bool find_scalars(struct classes *classes, const struct ctype *type, uint64_t offset,
+                         size_t *count)
 {
-    for (size_t i = 0; type->kind == CTYPE_STRUCT && !type->is_union && i < type->count; i++)
-        if (type->size && type->members[i].type->size == type->size)
-            return rust_unwrap(type->members[i].type);
-    return type;
+    if (type->kind != CTYPE_STRUCT && type->kind != CTYPE_OPAQUE) {
+        if (type->kind == CTYPE_ARRAY || type->size > ABI_WORD || *count == WORDS)
+            return false;
+        classes->words[*count] = type->kind == CTYPE_FLOAT ? CLASS_SSE : CLASS_INTEGER;
+        classes->spans[(*count)++] = (struct span){offset, offset + type->size};
+        return true;
+    }
+    for (size_t i = 0; i < type->count; i++) {
+        const struct member *member = &type->members[i];
+        if (member->type->size &&
+            !find_scalars(classes, member->type, offset + member->bit_offset / 8, count))
+            return false;
+    }
+    return type->count && !type->is_union && type->alignment <= ABI_WORD;
 }
 
 /* Rust promises nothing. These are the cases that all of its versions treat alike. */
 static struct classes classify_rust(const struct ctype *type)
 {
-    type = rust_unwrap(type);
     if (!type->size)
         return all_of(type->kind == CTYPE_OPAQUE ? CLASS_UNKNOWN : CLASS_NONE);
-    if (type->is_fat_pointer)
-        return all_of(CLASS_INTEGER);
-    if (type->kind != CTYPE_STRUCT && type->kind != CTYPE_ARRAY && type->kind != CTYPE_OPAQUE)
+    if (type->kind == CTYPE_INTEGER)
         return classify(type, ABI_RUST);
-    /* A pair with a 128-bit half is still passed as two values. */
-    bool can_be_pair = type->size <= 16 || (type->size <= 32 && type->alignment > ABI_WORD);
-    return all_of(can_be_pair ? CLASS_UNKNOWN : CLASS_MEMORY);
+    struct classes classes = {0};
+    size_t count = 0;
+    if (!find_scalars(&classes, type, 0, &count) || !count) {
+        /* A pair with a 128-bit half is still passed as two values. */
+        bool can_be_pair = type->size <= 16 || (type->size <= 32 && type->alignment > ABI_WORD);
+        return all_of(can_be_pair ? CLASS_UNKNOWN : CLASS_MEMORY);
+    }
+    if (count == WORDS && classes.spans[0].start > classes.spans[1].start)
+        return (struct classes){{classes.words[1], classes.words[0]},
+                                .spans = {classes.spans[1], classes.spans[0]}};
+    return classes;
 }
 
 static struct location place(struct abi_call *call, const struct piece *pieces, size_t count)
@@ -182,6 +199,9 @@ static struct location lose_track(struct abi_call *call)
 
 static struct piece word_piece(const struct ctype *type, const struct classes *classes, int word)
 {
+    struct span span = classes->spans[word];
+    if (span.end)
+        return (struct piece){PIECE_REGISTER, span.start, .size = span.end - span.start};
     uint64_t at = word * ABI_WORD, rest = type->size - at;
     bool is_whole = classes->words[1] == CLASS_SSE_UP || classes->words[1] == CLASS_X87_UP;
     return (struct piece){PIECE_REGISTER, at,
@@ -207,7 +227,10 @@ struct location abi_begin(struct abi_call *call, enum abi_dialect dialect,
         return location_missing(VALUE_UNKNOWN_PLACE);
     }
     if (classes.words[0] == CLASS_MEMORY) {
-        call->integers++;
+        call->result_at_entry = place(call,
+                                      &(struct piece){PIECE_RELATIVE, .size = result->size,
+                                                      .reg = integer_arguments[call->integers++]},
+                                      1);
         return place(call, &(struct piece){PIECE_RELATIVE, .size = result->size, .reg = RAX}, 1);
     }
     struct piece pieces[WORDS];
@@ -259,8 +282,8 @@ static struct location word_by_word(struct abi_call *call, const struct ctype *t
         } else if (call->integers < COUNT(integer_arguments)) {
             piece->reg = integer_arguments[call->integers++];
         } else {
-            *piece = take_stack(call, piece->size, ABI_WORD);
-            piece->at = word * ABI_WORD;
+            piece->kind = PIECE_FRAME;
+            piece->offset = take_stack(call, piece->size, ABI_WORD).offset;
             count -= call->lost_stack;
         }
     }
@@ -305,7 +328,7 @@ struct location abi_next(struct abi_call *call, const struct ctype *type)
     }
     unsigned left = COUNT(integer_arguments) - call->integers;
     if (call->vectors + vectors > VECTOR_ARGUMENTS)
-        return on_stack(call, type);
+        return is_rust && integers + vectors > 1 ? lose_track(call) : on_stack(call, type);
     if (integers <= left || (is_rust && !is_wide_integer(type)))
         return word_by_word(call, type, &classes);
     if (is_rust)

@@ -5,10 +5,10 @@
 #include "arch/code.h"
 #include "arch/x86_64/abi_registers.h"
 #include "arch/x86_64/decode.h"
+#include "base/map.h"
 
 enum {
-    FOLLOWED_INSTRUCTIONS = 1000,
-    FOLLOWED_PATHS = 32,
+    FOLLOWED_INSTRUCTIONS = 4000,
     LOCATOR_INSTRUCTIONS = 12,
 };
 
@@ -108,18 +108,19 @@ static void note_stack_reads(const cs_insn *instruction, const struct path *path
                              struct register_fate *fate)
 {
     const cs_x86 *x86 = &instruction->detail->x86;
+    bool takes_address = instruction->id == X86_INS_LEA;
     bool reads_first = is_one_of(instruction, "push cmp test fld fild ");
-    for (size_t i = !reads_first; i < x86->op_count && !is_one_of(instruction, "lea nop "); i++) {
+    for (size_t i = !reads_first; i < x86->op_count && !is_one_of(instruction, "nop "); i++) {
         const cs_x86_op *operand = &x86->operands[i];
-        if (operand->type != X86_OP_MEM || operand->mem.index)
+        if (operand->type != X86_OP_MEM)
             continue;
         int64_t base = operand->mem.base == X86_REG_RSP   ? path->rsp
                        : operand->mem.base == X86_REG_RBP ? path->rbp
                                                           : unknown;
+        int64_t size = takes_address ? 1 : operand->size;
         int64_t start = base == unknown ? -1 : base + operand->mem.disp;
         for (int64_t word = start / ABI_WORD;
-             start >= 0 && word < ABI_FOLLOWED_WORDS && word * ABI_WORD < start + operand->size;
-             word++)
+             start >= 0 && word < ABI_FOLLOWED_WORDS && word * ABI_WORD < start + size; word++)
             fate->stack_read[word / 64] |= UINT64_C(1) << word % 64;
     }
 }
@@ -146,39 +147,49 @@ static void move_stack(const cs_insn *instruction, struct path *path)
         path->rsp += change;
 }
 
+/** Takes one step. False where the path ends. */
+static bool follow(struct bytes code, bool is_from_entry, struct path *path,
+                   struct instruction *step, struct register_fate *fate)
+{
+    struct bytes rest = bytes_of(code.data + path->at, code.len - path->at);
+    const cs_insn *decoded =
+        arch_decode(rest, path->at, step) ? x86_disassemble(rest, path->at) : NULL;
+    if (!decoded)
+        return false;
+    struct effect effect = effect_of(decoded);
+    fate->read |= effect.read & path->untouched;
+    path->untouched &= ~effect.written;
+    note_stack_reads(decoded, path, fate);
+    move_stack(decoded, path);
+    path->at = step->flow == FLOW_JUMP ? step->target : path->at + step->length;
+    if (step->flow == FLOW_RETURN)
+        fate->returned |= path->untouched;
+    if (step->flow != FLOW_CALL && step->flow != FLOW_INDIRECT_CALL)
+        return step->flow == FLOW_NEXT || step->flow == FLOW_BRANCH || step->flow == FLOW_JUMP;
+    path->untouched = 0;
+    return is_from_entry; /* for the sake of the stack */
+}
+
 struct register_fate abi_follow_registers(struct bytes code, size_t from)
 {
     struct register_fate fate = {0};
-    struct path paths[FOLLOWED_PATHS] = {
-        {from, all_registers, from ? unknown : -ABI_FRAME_AT_ENTRY, unknown}};
-    size_t pending = 1, budget = FOLLOWED_INSTRUCTIONS;
-    while (pending) {
-        struct path path = paths[--pending];
-        for (; path.at < code.len && budget; budget--) {
-            struct bytes rest = bytes_of(code.data + path.at, code.len - path.at);
-            struct instruction step;
-            const cs_insn *decoded =
-                arch_decode(rest, path.at, &step) ? x86_disassemble(rest, path.at) : NULL;
-            if (!decoded)
+    SCOPED(map) struct map seen = {0}; /* a place, with what was untouched there */
+    VEC(struct path) paths = {0};
+    vec_push(&paths,
+             (struct path){from, all_registers, from ? unknown : -ABI_FRAME_AT_ENTRY, unknown});
+    while (paths.len) {
+        struct path path = vec_pop(&paths);
+        struct instruction step;
+        while (path.at < code.len && seen.len < FOLLOWED_INSTRUCTIONS) {
+            uint64_t key = map_hash(&path, offsetof(struct path, rsp));
+            if (map_get(&seen, key) || !follow(code, !from, &path, &step, &fate))
                 break;
-            struct effect effect = effect_of(decoded);
-            fate.read |= effect.read & path.untouched;
-            path.untouched &= ~effect.written;
-            note_stack_reads(decoded, &path, &fate);
-            move_stack(decoded, &path);
-            path.at += step.length;
-            if (step.flow == FLOW_RETURN)
-                fate.returned |= path.untouched;
-            if (step.flow == FLOW_BRANCH && step.target > path.at && pending < FOLLOWED_PATHS)
-                paths[pending++] = (struct path){step.target, path.untouched, path.rsp, path.rbp};
-            if (step.flow == FLOW_JUMP)
-                path.at = step.target;
-            else if (!from && (step.flow == FLOW_CALL || step.flow == FLOW_INDIRECT_CALL))
-                path.untouched = 0;
-            else if (step.flow != FLOW_NEXT && step.flow != FLOW_BRANCH)
-                break;
+            map_put(&seen, key, &seen);
+            if (step.flow == FLOW_BRANCH)
+                vec_push(&paths, (struct path){step.target, path.untouched, path.rsp, path.rbp});
         }
     }
+    vec_free(&paths);
     return fate;
 }
 

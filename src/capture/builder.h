@@ -25,7 +25,8 @@ struct placement {
     struct location result; /* by the convention */
     bool keeps_convention;  /* for its arguments */
     bool result_needs_proof;
-    struct abi_call rest; /* for variadic arguments */
+    bool result_is_from_entry; /* `result` holds at the entry, and is memory */
+    struct abi_call rest;      /* for variadic arguments */
 };
 
 struct builder {

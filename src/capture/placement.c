@@ -177,30 +177,72 @@ static struct location borne_out(const struct accounts *accounts, struct usage *
     return kept;
 }
 
+/** LLVM gives a struct its place on the stack even if it is unused and callers leave that empty. */
+static void drop_unused_copies(struct location *tracked, struct usage *usage)
+{
+    struct piece *pieces = (struct piece *)tracked->pieces;
+    size_t kept = 0;
+    for (size_t i = 0; i < tracked->count; i++)
+        if (pieces[i].kind != PIECE_FRAME || pieces[i].size <= ABI_WORD ||
+            is_used(usage, &pieces[i]))
+            pieces[kept++] = pieces[i];
+    tracked->count = kept;
+}
+
 static bool is_located(const struct parameter *parameter)
 {
     return parameter->tracking == TRACKING_FIXED || parameter->tracking == TRACKING_LISTED;
 }
 
-static bool place_for_llvm(const struct function *function, const struct prototype *prototype,
-                           const struct accounts *accounts, struct location *out,
-                           struct arena *arena)
+static bool place_for_llvm(struct usage *usage, const struct prototype *prototype,
+                           struct accounts *accounts, struct location *out, struct arena *arena)
 {
-    struct usage usage = {.function = function};
+    const struct function *function = usage->function;
     bool is_exported = !function->is_local && !function->is_clone;
     bool is_intact = !any_differs(accounts, prototype->count);
     for (size_t i = 0; i < prototype->count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
-        out[i] = borne_out(&accounts[i], &usage, arena);
-        if (!accounts[i].usual.count)
-            out[i] = accounts[i].tracked;
-        else if (out[i].count < accounts[i].usual.count || !is_located(parameter))
+        drop_unused_copies(&accounts[i].tracked, usage);
+        out[i] = borne_out(&accounts[i], usage, arena);
+        if (accounts[i].usual.count &&
+            (out[i].count < accounts[i].usual.count || !is_located(parameter)))
             is_intact = false;
     }
     /* Rust's own calling convention and C's can be told apart only by their effects. */
     if (prototype->language == LANGUAGE_RUST && any_differs(accounts, prototype->count))
         return false;
     return is_exported || is_intact;
+}
+
+static bool formula_loads(const struct formula *formula)
+{
+    return formula && (formula->kind == FORMULA_LOAD || formula_loads(formula->a) ||
+                       formula_loads(formula->b));
+}
+
+/*
+ * In optimised code, gcc names a copy's slot in memory before the store that fills it has run, and
+ * so does any compiler that gives one place for the whole copy. Nor does gcc keep track of a stack
+ * of float registers.
+ */
+static struct location inlined_location(const struct prototype *prototype,
+                                        const struct parameter *parameter, struct arena *arena)
+{
+    bool trusts_memory = !prototype->is_optimised ||
+                         (prototype->llvm_version && parameter->tracking == TRACKING_LISTED);
+    struct location stated = parameter->location;
+    struct piece *pieces = ARENA_NEW(arena, struct piece, stated.count);
+    struct location kept = {pieces, 0, stated.missing};
+    for (size_t i = 0; i < stated.count; i++) {
+        const struct piece *piece = &stated.pieces[i];
+        bool needs_memory = piece->kind == PIECE_RELATIVE || piece->kind == PIECE_MEMORY ||
+                            formula_loads(piece->formula);
+        if (needs_memory ? trusts_memory : !abi_register_is_extended(piece->reg))
+            pieces[kept.count++] = *piece;
+        else
+            kept.missing = VALUE_UNKNOWN_PLACE;
+    }
+    return kept;
 }
 
 static enum abi_dialect dialect_of(const struct prototype *prototype)
@@ -222,20 +264,30 @@ static void place_by_evidence(const struct function *function, const struct prot
 
     bool is_foreign = prototype->has_own_convention || prototype->language == LANGUAGE_OTHER;
     bool was_free = function->is_clone;
+    struct usage usage = {.function = function};
     if (prototype->llvm_version && prototype->is_optimised && !function->is_weak && !is_foreign) {
-        placement->keeps_convention = place_for_llvm(function, prototype, accounts, out, arena);
+        placement->keeps_convention = place_for_llvm(&usage, prototype, accounts, out, arena);
         was_free |= function->is_local;
     } else {
         is_foreign |=
             !was_free && !prototype->llvm_version && any_differs(accounts, prototype->count);
         placement->keeps_convention = !is_foreign && !was_free;
     }
-    placement->result_needs_proof = was_free;
+    /* gcc's propagation of constants leaves the result alone. */
+    placement->result_needs_proof = was_free && (prototype->llvm_version || function->is_part ||
+                                                 strstr(function->symbol ?: "", ".isra"));
+    struct location hidden = placement->rest.result_at_entry;
+    if (was_free && placement->keeps_convention && hidden.count && is_used(&usage, hidden.pieces)) {
+        placement->result = hidden;
+        placement->result_is_from_entry = true;
+        placement->result_needs_proof = false;
+    }
     for (size_t i = 0; i < prototype->count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
         /* Another convention may give a register's argument a home in the caller's frame. */
         if (!placement->keeps_convention || !accounts[i].usual.count)
-            out[i] = tracked_location(prototype, parameter, !is_foreign, arena);
+            out[i] = is_foreign ? tracked_location(prototype, parameter, false, arena)
+                                : accounts[i].tracked;
     }
     const struct piece *result = placement->result.pieces;
     bool is_word = placement->result.count == 1 && result->kind == PIECE_REGISTER &&
@@ -253,10 +305,10 @@ struct placement placement_of(const struct function *function, const struct prot
     bool is_go = prototype->language == LANGUAGE_GO,
          is_inlined = function->kind == FUNCTION_INLINED;
     for (size_t i = 0; i < prototype->count; i++)
-        placement.parameters[i] = is_go ? location_missing(VALUE_GO_CONVENTION)
-                                  : is_inlined
-                                      ? prototype->parameters[i].location
-                                      : abi_next(&placement.rest, prototype->parameters[i].type);
+        placement.parameters[i] =
+            is_go        ? location_missing(VALUE_GO_CONVENTION)
+            : is_inlined ? inlined_location(prototype, &prototype->parameters[i], arena)
+                         : abi_next(&placement.rest, prototype->parameters[i].type);
     if (is_go)
         placement.result = location_missing(VALUE_GO_CONVENTION);
     if (is_go || is_inlined)

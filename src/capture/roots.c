@@ -155,9 +155,10 @@ static struct error *result(struct builder *builder, const struct term *term,
         return error_usage("it returns nothing");
     } else {
         bool is_automatic = !item && prototype->result_shown_as;
-        *out = operand_located(
-            builder, placement_result(function, &builder->placement, &builder->scratch),
-            is_automatic ? prototype->result_shown_as : prototype->result, false);
+        *out = operand_located(builder,
+                               placement_result(function, &builder->placement, &builder->scratch),
+                               is_automatic ? prototype->result_shown_as : prototype->result,
+                               builder->placement.result_is_from_entry);
     }
     return NULL;
 }

@@ -63,8 +63,8 @@ static inline uint64_t die_key(const Dwarf_Die *die)
 
 /** Visits the children of `parent` as `Dwarf_Die child`. */
 #define die_foreach(child, parent)                                                     \
-    for (Dwarf_Die child, *more_ = dwarf_child(parent, &child) ? NULL : &child; more_; \
-         more_ = dwarf_siblingof(&child, &child) ? NULL : &child)
+    for (Dwarf_Die child, *child##_more = dwarf_child(parent, &child) ? NULL : &child; \
+         child##_more; child##_more = dwarf_siblingof(&child, &child) ? NULL : &child)
 
 /* sections.c */
 
@@ -162,6 +162,11 @@ void type_find_idiom(struct debug *debug, Dwarf_Die *entry, struct ctype *type);
 
 /** Whether C++ passes the class by address. Its members must be known. */
 bool class_is_immovable(Dwarf_Die *entry, const struct ctype *type);
+
+/** The members that a Rust enum is passed as; none if that is not certain. `tag` may have no type.
+ */
+size_t variants_find_parts(const struct ctype *const *variants, size_t count, struct member tag,
+                           struct member parts[2]);
 
 /* spell.c */
 

@@ -178,35 +178,6 @@ static bool is_optimised(struct debug *debug, Dwarf_Die *outer, const struct pro
     return unit->is_optimised;
 }
 
-static bool formula_loads(const struct formula *formula)
-{
-    return formula && (formula->kind == FORMULA_LOAD || formula_loads(formula->a) ||
-                       formula_loads(formula->b));
-}
-
-/*
- * In optimised code, gcc names a copy's slot in memory before the store that fills it has run, and
- * so does any compiler that gives one place for the whole copy.
- */
-static void distrust_memory(struct prototype *prototype)
-{
-    for (size_t i = 0; i < prototype->count; i++) {
-        struct location *location = &prototype->parameters[i].location;
-        if (prototype->llvm_version && prototype->parameters[i].tracking == TRACKING_LISTED)
-            continue;
-        struct piece *pieces = (struct piece *)location->pieces;
-        size_t kept = 0;
-        for (size_t j = 0; j < location->count; j++) {
-            if (pieces[j].kind == PIECE_RELATIVE || pieces[j].kind == PIECE_MEMORY ||
-                formula_loads(pieces[j].formula))
-                location->missing = VALUE_UNKNOWN_PLACE;
-            else
-                pieces[kept++] = pieces[j];
-        }
-        location->count = kept;
-    }
-}
-
 static bool read_prototype(const struct function *function, struct source *source,
                            struct arena *arena, struct prototype *out)
 {
@@ -240,8 +211,7 @@ static bool read_prototype(const struct function *function, struct source *sourc
     bool is_inlined = function->kind == FUNCTION_INLINED;
     Dwarf_Die outer = is_inlined ? ((const struct inlined_copy *)function)->outer : source->die;
     out->is_optimised = is_optimised(debug, &outer, out);
-    if (is_inlined && out->is_optimised)
-        distrust_memory(out);
+
     return !unit->is_broken && !home->is_broken;
 }
 

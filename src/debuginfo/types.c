@@ -309,6 +309,22 @@ static uint64_t natural_alignment(const struct ctype *type)
     return alignment;
 }
 
+static void convert_variants(const struct draft *draft, Dwarf_Die *variant_part)
+{
+    VEC(const struct ctype *) variants = {0};
+    struct member tag = {0}, parts[2];
+    die_foreach(child, variant_part) {
+        if (dwarf_tag(&child) == DW_TAG_member && !read_member(draft, &child, &tag))
+            tag.type = &damaged_type;
+        die_foreach(content, &child)
+            vec_push(&variants, part_type(draft, &content));
+    }
+    draft->type->count = variants_find_parts(variants.items, variants.len, tag, parts);
+    draft->type->members =
+        arena_copy(&draft->debug->image->arena, parts, draft->type->count * sizeof *parts);
+    vec_free(&variants);
+}
+
 static void convert_struct(const struct draft *draft, int tag)
 {
     struct ctype *type = draft->type;
@@ -317,6 +333,8 @@ static void convert_struct(const struct draft *draft, int tag)
     uint64_t alignment = die_number(draft->entry, DW_AT_alignment, 0);
     die_foreach(child, draft->entry) {
         int kind = dwarf_tag(&child);
+        if (kind == DW_TAG_variant_part)
+            convert_variants(draft, &child);
         is_understood &= kind != DW_TAG_variant_part && kind != DW_TAG_invalid;
         if ((kind != DW_TAG_member && kind != DW_TAG_inheritance) ||
             die_flag(&child, DW_AT_declaration))

@@ -53,13 +53,12 @@ struct ctype {
     bool is_reference;
     bool is_vector; /* an array that the processor has registers for */
     bool is_union;
-    bool is_fat_pointer; /* Rust's: an address and a length or a vtable */
-    bool is_immovable;   /* a C++ class that cannot be copied bit by bit */
+    bool is_immovable; /* a C++ class that cannot be copied bit by bit */
 
     enum pointee pointee;
-    const struct ctype *target; /* the element; for a pointer or a slice, see ctype_target */
-    uint64_t count;             /* of elements, members or enumerators */
-    const struct member *members;
+    const struct ctype *target;   /* the element; for a pointer or a slice, see ctype_target */
+    uint64_t count;               /* of elements, members or enumerators */
+    const struct member *members; /* for an opaque Rust enum, what it is passed as, if known */
     const struct enumerator *enumerators;
 
     enum idiom idiom;

@@ -35,7 +35,15 @@ fn first(line: &str) -> &str {
     black_box(line).split(' ').next().unwrap()
 }
 
+#[inline(never)]
+fn pairs(maybe: Option<&u8>, corner: (i32, f32), last: i16) -> Option<usize> {
+    black_box(maybe);
+    black_box(corner);
+    black_box(Some(black_box(last) as usize))
+}
+
 fn main() {
+    black_box(pairs(black_box(None), black_box((5, 0.5)), black_box(-3)));
     let mut counter = black_box(Counter { total: 40 });
     black_box(counter.add(black_box(2)));
     black_box(scalars(black_box(-1), black_box(2.5), black_box(true), black_box('A'), black_box(7)));
