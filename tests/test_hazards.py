@@ -5,7 +5,7 @@ Every scenario in targets/hazards is found and run here, so a new one needs no l
 
 import pytest
 
-from harness import Target, build, calls, footprint, ordinary_user, ptracer
+from harness import Target, attach, build, calls, footprint, ordinary_user, ptracer
 from harness.examining import (TRACED, Examination, Way, check_trace, examine, scenarios,
                                spec_for)
 
@@ -25,9 +25,24 @@ def test_scenario(source, scenario, way):
 NEED_INJECTION = [case for case in scenarios() if case[1] in ("ignored", "ignoring_survives_exec")]
 
 
-@each(case for case in scenarios() if case not in NEED_INJECTION)
+# It also delivers one that was blocked.
+HOLD_A_TRAP = [case for case in scenarios()
+               if case[1] in ("blocked_with_one_pending", "blocked_and_waited_for")]
+
+
+@each(case for case in scenarios() if case not in NEED_INJECTION + HOLD_A_TRAP)
 def test_scenario_without_injection(source, scenario):
     examine(Way(attached=True, engine="no-inject"), build(source), scenario, spec=spec_for(source))
+
+
+@each(HOLD_A_TRAP)
+def test_let_go_without_injection(source, scenario):
+    with Target(build(source), scenario) as target:
+        tracer = attach(target, "--no-inject", *TRACED)
+        target.ask()
+        tracer.wait()
+        assert "has a blocked SIGTRAP pending" in tracer.messages
+        target.ask()
 
 
 @each(NEED_INJECTION)

@@ -48,7 +48,8 @@ def test_waits_outlast_the_tracer(kinds, options):
     with waiting(0, kinds) as target:
         with attach(target, *options):
             ptracer("-p", target.pid, "-A", "traced_after_wait@arg1", "-P", "malloc")
-            send_ignored_signals(target.pid)
+            if kinds != HALF_DONE:  # the manual says that a signal cuts these short
+                send_ignored_signals(target.pid)
             ptracer("-p", target.pid, "--trace=off")
         check_outcomes(target.ask(), kinds)
 

@@ -32,6 +32,13 @@ struct error *error_usage(const char *format, ...)
     return error_make(ERROR_USAGE, 0, FORMATTED(format));
 }
 
+struct error *error_numbered(int number, const char *message)
+{
+    struct error *err = error_new("%s", message);
+    err->number = number;
+    return err;
+}
+
 struct error *error_errno(const char *format, ...)
 {
     int number = errno;

@@ -17,6 +17,9 @@ struct error {
 MUST_USE RETURNS_NONNULL struct error *error_new(const char *format, ...) PRINTF(1, 2);
 MUST_USE RETURNS_NONNULL struct error *error_usage(const char *format, ...) PRINTF(1, 2);
 
+/** An error whose `number` callers act on, and whose message does not spell that out. */
+MUST_USE RETURNS_NONNULL struct error *error_numbered(int number, const char *message);
+
 /** "MESSAGE: strerror(errno)", keeping errno in `number`. */
 MUST_USE RETURNS_NONNULL struct error *error_errno(const char *format, ...) PRINTF(1, 2);
 

@@ -24,7 +24,7 @@
 #include <sys/syscall.h>
 
 enum {
-    SEIZE_TRIES = 3
+    MOST_TRIES = 20
 };
 
 static struct error *check_threads(const struct space *space)
@@ -156,11 +156,30 @@ static struct error *survey(struct engine *engine, pid_t pid, struct space **out
     return NULL;
 }
 
-struct error *engine_survey(struct engine *engine, pid_t pid)
+/* While an exec gives a process's id to another of its threads, the process seems to have gone. */
+static struct error *persist(struct error *attempt(struct engine *, pid_t), struct engine *engine,
+                             pid_t pid)
+{
+    struct error *err = NULL;
+    for (int tries = 0; tries < MOST_TRIES && !engine_holds(engine, pid); tries++) {
+        error_free(err);
+        err = attempt(engine, pid);
+        if (!err || (err->number != ESRCH && err->number != ENOENT && err->number != EPERM))
+            break;
+        clock_sleep(MILLISECOND);
+    }
+    return attach_error(err, pid);
+}
+
+static struct error *survey_only(struct engine *engine, pid_t pid)
 {
     struct space *space;
-    struct error *err = engine_holds(engine, pid) ? NULL : survey(engine, pid, &space);
-    return attach_error(err, pid);
+    return survey(engine, pid, &space);
+}
+
+struct error *engine_survey(struct engine *engine, pid_t pid)
+{
+    return persist(survey_only, engine, pid);
 }
 
 /* Its parent would run into our breakpoints. Such a child is about to exec, so wait for that. */
@@ -177,15 +196,10 @@ static struct error *await_own_memory(pid_t pid)
 static struct error *seize_thread(struct process *process, pid_t tid, bool *seized)
 {
     struct status status;
-    /* The kernel refuses for a moment while an exec gives the process's id to another thread. */
-    for (int tries = 0; tries < SEIZE_TRIES; tries++) {
-        if (tracee_seize(tid)) {
-            thread_new(process, tid);
-            *seized = true;
-            return NULL;
-        }
-        if (errno != EPERM || tid != process->pid)
-            break;
+    if (tracee_seize(tid)) {
+        thread_new(process, tid);
+        *seized = true;
+        return NULL;
     }
     int number = errno;
     /* A thread that one of ours has made is ours already, and its parent will tell of it. */
@@ -227,7 +241,7 @@ static struct error *attach(struct engine *engine, pid_t pid)
     struct error *err = seize_threads(process);
     if (!process->thread_count) {
         process_free(process);
-        return err ? err : error_new("it has exited");
+        return err ? err : error_numbered(ESRCH, "it has exited");
     }
     /* It may have called exec since the survey, and our descriptor would be of its old memory. */
     memory_close(&space->memory);
@@ -244,9 +258,9 @@ static struct error *attach(struct engine *engine, pid_t pid)
 struct error *engine_attach(struct engine *engine, pid_t pid)
 {
     engine->yielded = false;
-    struct error *err = engine_holds(engine, pid) ? NULL : attach(engine, pid);
+    struct error *err = persist(attach, engine, pid);
     chores_do(engine);
-    return attach_error(err, pid);
+    return err;
 }
 
 struct error *engine_launch(struct engine *engine, struct launch *launch)

@@ -86,13 +86,6 @@ static void abort_sequence(const struct memory *memory, pid_t tid, struct regs *
         arch_set_pc(regs, sequence.abort_ip);
 }
 
-static struct error *failure(int number, const char *message)
-{
-    struct error *err = error_new("%s", message);
-    err->number = number;
-    return err;
-}
-
 /* With every other signal blocked, only SIGSTOP can come between, and it is passed on. */
 static bool run_to(pid_t tid, enum stop_kind wanted)
 {
@@ -135,7 +128,7 @@ struct error *inject_syscall(const struct memory *memory, const struct gate *gat
     _Static_assert(INJECT_MAX_DATA + ARCH_RED_ZONE <= GUARD_GATE_CLEARANCE, "no room for data");
     struct regs own;
     if (!tracee_regs(tid, &own))
-        return failure(ESRCH, "the thread has ended");
+        return error_numbered(ESRCH, "the thread has ended");
     abort_sequence(memory, tid, &own);
 
     uint64_t call[7];
@@ -143,7 +136,8 @@ struct error *inject_syscall(const struct memory *memory, const struct gate *gat
         call[i] = injection->call[i] +
                   (injection->pointers >> i & 1 ? arch_sp(&own) - GUARD_GATE_CLEARANCE : 0);
     if (!is_allowed(tid, gate->address, call, injection->undo))
-        return failure(EPERM, "a seccomp filter might forbid the system calls that this takes");
+        return error_numbered(EPERM,
+                              "a seccomp filter might forbid the system calls that this takes");
     uint64_t mask = tracee_mask(tid);
     struct regs regs = own;
     arch_gate_enter(&regs, mask, gate->address, call, &during.frame);
@@ -154,9 +148,9 @@ struct error *inject_syscall(const struct memory *memory, const struct gate *gat
     remote_addr stack = arch_sp(&regs);
     if (memory_peek(memory, stack, &before, sizeof before) != sizeof before ||
         !memory_store(memory, stack, &during, sizeof during))
-        return failure(EFAULT, "the thread's stack is full");
+        return error_numbered(EFAULT, "the thread's stack is full");
     if (!pass_gate(tid, &own, mask, &regs))
-        return failure(ESRCH, "the thread has ended");
+        return error_numbered(ESRCH, "the thread has ended");
     injection->result = arch_syscall_result(&regs);
     if (injection->size)
         memory_peek(memory, stack + sizeof during.frame, injection->data, injection->size);

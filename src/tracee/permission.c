@@ -74,15 +74,16 @@ struct error *permission_explain(pid_t tid, int number)
 {
     struct status status;
     if (!procfs_status(tid, &status))
-        return error_new("no such process");
+        return error_numbered(ESRCH, "no such process");
     if (status.tracer)
         return already_traced(status.tracer);
     if (yama_scope() == 3)
         return error_new("Yama's ptrace_scope is 3, which forbids tracing until the next boot");
     if (!permission_is_full())
         TRY(explain_to_user(tid, &status));
-    return error_new("%s; a security module or a container's seccomp filter may forbid ptrace",
-                     strerror(number));
+    return error_numbered(
+        number,
+        "the kernel refuses; a security module or a container's seccomp filter may forbid ptrace");
 }
 
 struct error *permission_check(pid_t pid)
@@ -96,7 +97,7 @@ struct error *permission_check(pid_t pid)
         return error_new("it is ptracer itself");
     pid_t tid = procfs_live_thread(pid);
     if (!tid || !procfs_status(tid, &status))
-        return error_new("it has exited");
+        return error_numbered(ESRCH, "it has exited");
     if (status.tracer)
         return already_traced(status.tracer);
     if (status.shadow_stack)
@@ -105,7 +106,7 @@ struct error *permission_check(pid_t pid)
     AUTO(error) struct error *err = memory_open(tid, &memory);
     memory_close(&memory);
     if (err && err->number == ESRCH)
-        return error_new("it is a kernel thread, or is exiting");
+        return error_numbered(ESRCH, "it is a kernel thread, or is exiting");
     return err ? permission_explain(tid, err->number) : NULL;
 }
 

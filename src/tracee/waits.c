@@ -156,8 +156,10 @@ static uint64_t timeout_of(const struct fragile_call *call, const struct memory 
 static uint64_t deadline_of(const struct wait *wait, pid_t tid, uint64_t timeout)
 {
     struct status status;
-    bool same_wait = wait->sleeps && procfs_status(tid, &status) &&
-                     status.sleeps == wait->sleeps + 1; /* this stop is one more */
+    /* This stop is one more sleep. A call that was restarted can have found the signal waiting. */
+    bool same_wait =
+        wait->sleeps && procfs_status(tid, &status) &&
+        (status.sleeps == wait->sleeps + 1 || (wait->deadline && status.sleeps == wait->sleeps));
     if (same_wait && wait->deadline && wait->timeout == timeout)
         return wait->deadline;
     if (!same_wait || wait->deadline)

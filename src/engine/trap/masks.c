@@ -83,6 +83,8 @@ bool masks_enter_handler(struct thread *thread, bool stripped)
 
 void masks_enter_guard(struct thread *thread, struct signal_action action)
 {
+    if (action.handler <= (uintptr_t)SIG_IGN)
+        return;
     masks_remember(thread,
                    note_frame(thread) | action.mask | (action.flags & SA_NODEFER ? 0 : TRAP_BIT));
 }

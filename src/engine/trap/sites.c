@@ -25,10 +25,8 @@ static struct error *read_instruction(const struct space *space, struct site *si
         return error_new("it is not in the code of a loaded file");
     size_t size = memory_peek(&space->memory, site->address, site->code, sizeof site->code);
     struct instruction instruction;
-    if (!size) {
-        errno = ESRCH;
-        return error_errno("its code cannot be read");
-    }
+    if (!size)
+        return error_numbered(ESRCH, "its code cannot be read");
     jump_uncover(space, site->address, site->code, size);
     if (!arch_decode(bytes_of(site->code, size), site->address, &instruction))
         return error_new("its instruction cannot be decoded");
@@ -59,10 +57,8 @@ static struct error *replace(struct space *space, struct site *site, trap_word f
 {
     trap_word found;
     site->change = ++space->changes;
-    if (memory_peek(&space->memory, site->address, &found, sizeof found) != sizeof found) {
-        errno = ESRCH;
-        return error_errno("its code has gone");
-    }
+    if (memory_peek(&space->memory, site->address, &found, sizeof found) != sizeof found)
+        return error_numbered(ESRCH, "its code has gone");
     if (found == to)
         return NULL;
     if (found != from)

@@ -183,6 +183,7 @@ func main() {
 		"preemption":       preemption,      // SCENARIO(preemption)
 	}[os.Args[1]]
 	runtime.GOMAXPROCS(4)
+	time.Sleep(1) // the first timer opens descriptors
 	fmt.Println("ready", os.Getpid())
 	for requests := bufio.NewScanner(os.Stdin); requests.Scan(); {
 		round()
