@@ -5,7 +5,7 @@ Every scenario in targets/hazards is found and run here, so a new one needs no l
 
 import pytest
 
-from harness import Target, attach, build, calls, footprint, ordinary_user, ptracer
+from harness import Target, build, calls, footprint, ordinary_user, ptracer
 from harness.examining import (TRACED, Examination, Way, check_trace, examine, scenarios,
                                spec_for)
 
@@ -37,12 +37,11 @@ def test_scenario_without_injection(source, scenario):
 
 @each(HOLD_A_TRAP)
 def test_let_go_without_injection(source, scenario):
-    with Target(build(source), scenario) as target:
-        tracer = attach(target, "--no-inject", *TRACED)
+    with Target(build(source), scenario, under=["-q", "--no-inject", *TRACED]) as target:
         target.ask()
-        tracer.wait()
-        assert "has a blocked SIGTRAP pending" in tracer.messages
         target.ask()
+        target.finish()
+        assert "has a blocked SIGTRAP pending" in target.errors
 
 
 @each(NEED_INJECTION)

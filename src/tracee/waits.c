@@ -175,6 +175,10 @@ bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, stru
                  bool may_shorten)
 {
     const struct fragile_call *call = fragile_call(arch_syscall_current(regs));
+    struct status status;
+    /* A second signal has come before the call could start again. */
+    if (wait->deadline && !wait->restarting && wait_is_fragile(regs))
+        wait->restarting = procfs_status(tid, &status) && status.sleeps == wait->sleeps;
     if (!call || arch_syscall_result(regs) != -EINTR)
         return false;
     arch_set_syscall_result(regs, -ERESTARTNOHAND);

@@ -24,7 +24,8 @@ static enum restraint restraint_at(void *context, file_addr address)
 {
     const struct drafter *drafter = context;
     const struct site *site = site_find(drafter->space, drafter->patch->bias + address);
-    if (site && (site->hook == HOOK_SYSCALL || site->hook == HOOK_FAILURE ||
+    if (site && (site->hook == HOOK_SYSCALL || site->hook == HOOK_ANY_SYSCALL ||
+                 site->hook == HOOK_SIGRETURN || site->hook == HOOK_FAILURE ||
                  site->hook == HOOK_FENCE || site->is_native))
         return RESTRAINT_PINNED;
     return map_get(&drafter->labels, drafter->patch->bias + address) ? RESTRAINT_LABEL
