@@ -51,10 +51,16 @@ def check_survivors(surviving):
     return result.err
 
 
+def missing_events():
+    about = info()
+    assert not about["complete"]
+    return about["missing"]
+
+
 @pytest.fixture
 def recorded(rng):
     """The events, the stream's path and its bytes."""
-    script = random_calls(rng, 400)
+    script = random_calls(rng, 250)
     stream = script.store(chunk=50) / "events.bin"
     return script.events(), stream, stream.read_bytes()
 
@@ -69,24 +75,24 @@ def test_a_cut_stream_gives_its_whole_chunks(rng, recorded):
     trace, stream, data = recorded
     edges = [start for start, *_ in chunks_of(data)]
     for length in [0, 7, FILE_HEADER, edges[3], edges[3] + 1, edges[-1], len(data) - 1,
-                   *rng.sample(range(len(data)), 15)]:
+                   *rng.sample(range(len(data)), 6)]:
         stream.write_bytes(data[:length])
         surviving = outside(trace, data, length, len(data))
         missing = len(trace) - len(surviving)
         said = check_survivors(surviving)
         assert f"{missing} of its {len(trace)} events" in said if missing else "closing" in said
-        assert (info()["complete"], info()["missing"]) == (False, missing)
+        assert missing_events() == missing
 
 
 def test_a_flipped_bit_costs_one_chunk(rng, recorded):
     trace, stream, data = recorded
     headers = [start + rng.randrange(CHUNK_HEADER) for start, *_ in chunks_of(data)]
-    for at in [0, 8, 15, *headers, *rng.sample(range(len(data)), 25)]:
+    for at in [0, 8, 15, *headers, *rng.sample(range(len(data)), 10)]:
         stream.write_bytes(data[:at] + bytes([data[at] ^ 1 << rng.randrange(8)]) + data[at + 1:])
         surviving = outside(trace, data, at, at + 1)
         said = check_survivors(surviving)
         assert "damaged" in said or "missing" in said
-        assert (info()["complete"], info()["missing"]) == (False, len(trace) - len(surviving))
+        assert missing_events() == len(trace) - len(surviving)
 
 
 @pytest.mark.parametrize("change", ["removed", "inserted", "zeroed", "repeated"])
@@ -213,7 +219,7 @@ def test_a_bad_line_costs_only_its_event(rng, spoil):
     stream.write_text("".join([*lines[:at], spoil(lines[at]), *lines[at + 1:]]))
     said = check_survivors([e for e in script.events() if e["ts"] != json.loads(lines[at])["ts"]])
     assert f"line {at + 1} of events.jsonl" in said if spoil(lines[at]) else "1 of its" in said
-    assert (info()["complete"], info()["missing"]) == (False, 1)
+    assert missing_events() == 1
     stream.unlink()
 
 

@@ -164,6 +164,15 @@ def test_babeltrace_shows_every_event_in_order(rng):
         for event in events()]
 
 
+def test_ctf_puts_events_that_go_back_in_time_in_another_stream():
+    script = Script()
+    for script.now in 300, 200, 100:
+        script.event("mark", text=str(script.now))
+    script.store()
+    assert [line.split('"')[-2] for line in babeltrace()] == ["100", "200", "300"]
+    assert len(list(Path("ctf").glob("stream_*"))) == 3
+
+
 def test_babeltrace_shows_each_kind_of_value_and_event():
     script = Script()
     script.note("thread", pid=100, tid=100, name="prog")

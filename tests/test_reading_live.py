@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, info, ptracer, start_ptracer
+from harness import ROOT, Target, attach, build, info, ptracer, start_ptracer, strict_json
 from harness.authoring import START, Script
 from harness.commands import PATIENCE, is_readable
 from harness.stories import shop
@@ -69,6 +69,24 @@ def test_follow_shows_calls_as_they_come_and_goes_on_after_a_rotation(form):
     rest, said = reader.communicate(timeout=PATIENCE)
     assert re.findall(rb"n=(\d+)", text + rest) == [b"%d" % number for number in range(60)]
     assert (reader.returncode, said) == (0, b"")
+
+
+@pytest.mark.parametrize("form", ["binary", "json"])
+def test_a_real_tracer_is_followed_through_a_rotation(form):
+    with Target(build("counter.c")) as target:
+        with attach(target, "-A", "step@arg1,parity", "-R", "step", f"--format={form}"):
+            reader = follow()
+            target.ask(2)
+            text = read_until(reader.stdout.fileno(), rb"= 3;")
+            ptracer("-p", target.pid, "--session=rotate")
+            target.ask(1)
+    rest, said = reader.communicate(timeout=PATIENCE)
+    assert re.findall(rb"step.*", text + rest) == [b'step(arg1=0, parity="even") = 0;',
+                                                   b'step(arg1=1, parity="odd") = 3;',
+                                                   b'step(arg1=2, parity="even") = 4;']
+    assert (reader.returncode, said) == (0, b"")
+    rows = strict_json(ptracer("report", "--all", "--by", "parity", "--format=json").out)
+    assert {row["value"]: row["calls"] for row in rows} == {"even": 2, "odd": 1}
 
 
 def test_follow_ends_when_the_writer_dies():

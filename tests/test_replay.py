@@ -2,6 +2,7 @@
 
 import re
 import resource
+import shutil
 
 import pytest
 
@@ -206,6 +207,18 @@ def test_threads_are_merged_by_time_however_they_were_written(rng, form, chunk):
     assert events() == sorted(script.events(), key=lambda event: event["ts"])
     times = [event["ts"] for event in exported("-t", "5us")]
     assert times == sorted(times) and 100 < len(times) < 1500
+
+
+def test_a_merge_past_the_limit_of_memory_loses_nothing():
+    script = Script()
+    for script.tid in range(100, 164):
+        script.now = 164 - script.tid
+        script.call("f", {"text": "x" * 900_000})
+    script.store()
+    shutil.rmtree("script-ptracer.data-0")
+    lines = ptracer("export").out.splitlines()
+    assert sorted(int(re.search(r'"tid":(\d+)', line)[1]) for line in lines) == \
+        sorted([*range(100, 164)] * 2)
 
 
 def test_a_range_holds_the_calls_that_begin_in_it(rng):

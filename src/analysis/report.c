@@ -324,7 +324,7 @@ void report_write(struct reading *reading, const struct report_options *options,
 static struct cell change_in(const struct line *line, enum sort_key key)
 {
     if (line->now[key].kind == CELL_EMPTY || line->before[key].kind == CELL_EMPTY)
-        return (struct cell){CELL_EMPTY};
+        return cell_number(CELL_EMPTY, 0);
     return cell_number(key == SORT_CALLS ? CELL_COUNT_CHANGE : CELL_TIME_CHANGE,
                        line->now[key].number - line->before[key].number);
 }
@@ -334,7 +334,7 @@ static struct cell ratio_in(const struct line *line, enum sort_key key)
     double before = (double)line->before[key].number, now = (double)line->now[key].number;
     double thousandths = before ? (now - before) * 1000 / before : 0;
     if (!before || line->now[key].kind == CELL_EMPTY || thousandths > 1e18)
-        return (struct cell){CELL_EMPTY};
+        return cell_number(CELL_EMPTY, 0);
     return cell_number(CELL_RATIO,
                        (uint64_t)(int64_t)(thousandths + (thousandths < 0 ? -0.5 : 0.5)));
 }
