@@ -63,21 +63,24 @@ struct call *call_open(const struct arrival *arrival, const struct use *use, str
     struct thread *thread = arrival->thread;
     struct track *track = arrival->place.track;
     struct call *call = xmalloc(sizeof *call + saved.len);
-    *call = (struct call){
-        .probe = use->probe,
-        .place = arrival->place,
-        .below = track->top,
-        .older = map_get(&thread->process->calls, arrival->place.key),
-        .ts = arrival->ts,
-        .tid = thread->tid,
-        .site = arrival->site,
-        .function = use->function,
-        .bias = use->bias,
-        .slot = use->slot,
-        .return_address = arrival->return_address,
-        .is_resolver = use->kind == USE_RESOLVER,
-        .saved_size = saved.len,
-    };
+    /* Member by member: clearing the whole would take a good part of a logged call's time. */
+    call->probe = use->probe;
+    call->place = arrival->place;
+    call->below = track->top;
+    call->above = NULL;
+    call->older = map_get(&thread->process->calls, arrival->place.key);
+    call->ts = arrival->ts;
+    call->tid = thread->tid;
+    call->site = arrival->site;
+    call->function = use->function;
+    call->bias = use->bias;
+    call->slot = use->slot;
+    call->return_address = arrival->return_address;
+    call->is_resolver = use->kind == USE_RESOLVER;
+    call->repeats = call->is_logged = false;
+    call->return_site = NULL;
+    call->cover = NULL;
+    call->saved_size = saved.len;
     if (saved.len)
         memcpy(call->saved, saved.data, saved.len);
     if (track->top)

@@ -41,6 +41,8 @@ libptracer_a_SOURCES += \
 	src/engine/jump/posts.h \
 	src/engine/jump/recipes.c \
 	src/engine/jump/recipes.h \
+	src/engine/jump/records.c \
+	src/engine/jump/records.h \
 	src/engine/jump/ring.c \
 	src/engine/jump/ring.h \
 	src/engine/jump/shared.c \

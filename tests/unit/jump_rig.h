@@ -93,7 +93,7 @@ static inline struct bytes rig_take(struct rig *rig, struct record_header *heade
         CHECK(ring_look(&rig->ring, &gap));
     if (!ring_has_more(&rig->ring))
         return (struct bytes){0};
-    const uint8_t *record = ring_peek(&rig->ring, header);
+    const uint8_t *record = ring_peek_after(&rig->ring, 0, header);
     CHECK(record);
     rig->ring.tail += header->size;
     ring_release(&rig->ring);

@@ -235,7 +235,7 @@ TEST(a_scribbled_ring_harms_neither_side)
         while (is_sound && ring_has_more(ring)) {
             struct record_header header;
             struct bytes inputs[COUNT(reads)] = {0};
-            const uint8_t *record = ring_peek(ring, &header);
+            const uint8_t *record = ring_peek_after(ring, 0, &header);
             is_sound = record && (header.id != ENTRY_ID ||
                                   form_inputs(traced.forms, bytes_of(record, header.size),
                                               tap_header_size(TAP_ENTRY), inputs));

@@ -150,3 +150,19 @@ bool form_inputs(const struct form *form, struct bytes record, uint32_t at, stru
     }
     return true;
 }
+
+bool form_find_plain(const struct form *form, const struct phase *phase, struct plain_form *out)
+{
+    if (phase->fields.len > FORM_PLAIN_FIELDS)
+        return false;
+    for (out->count = 0; out->count < phase->fields.len; out->count++) {
+        const struct shape *shape = &phase->shapes[out->count];
+        if (shape->kind != SHAPE_NUMBER || shape->bit_size || shape->data.offset ||
+            shape->size > shape->data.size || shape->size > sizeof(uint64_t) ||
+            form->reads[shape->data.read].kind != READ_REGISTER)
+            return false;
+        out->fields[out->count].at = form->slots[shape->data.read].at;
+        out->fields[out->count].size = shape->size;
+    }
+    return true;
+}

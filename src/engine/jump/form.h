@@ -21,3 +21,33 @@ bool form_same(const struct form *a, const struct form *b);
  * the record cannot be one of this form.
  */
 bool form_inputs(const struct form *form, struct bytes record, uint32_t at, struct bytes *inputs);
+
+enum {
+    FORM_PLAIN_FIELDS = 8,
+    FORM_PLAIN_VALUES_SIZE = FORM_PLAIN_FIELDS * (1 + sizeof(uint64_t)),
+};
+
+/** For a phase whose every value is the low bytes of a register, and so needs no replay. */
+struct plain_form {
+    size_t count;
+    struct {
+        uint32_t at, size;
+    } fields[FORM_PLAIN_FIELDS];
+};
+
+/** False if the phase is not like that. */
+bool form_find_plain(const struct form *form, const struct phase *phase, struct plain_form *out);
+
+/** The values of a section, which are put in `room`. */
+static inline struct bytes form_plain_values(const struct plain_form *plain, const uint8_t *section,
+                                             uint8_t room[FORM_PLAIN_VALUES_SIZE])
+{
+    uint8_t *at = room;
+    for (size_t i = 0, count = plain->count; i < count; i++) {
+        uint32_t size = plain->fields[i].size;
+        memcpy(at + 1, section + plain->fields[i].at, sizeof(uint64_t));
+        *at = VALUE_OK;
+        at += 1 + size;
+    }
+    return bytes_of(room, at - room);
+}

@@ -9,6 +9,7 @@ static const char *logging_init(struct logging *logging, const struct probe_requ
     const struct plan *plan = request->plan;
     if (request->needs_stop)
         return "its trigger steers the recording, which needs a stop";
+    logging->is_plain = !plan;
     if (!plan)
         return NULL;
     if (plan->backtrace)
@@ -18,7 +19,12 @@ static const char *logging_init(struct logging *logging, const struct probe_requ
     if (!sieve_is_useful(&logging->sieve))
         vec_free(&logging->sieve);
     const char *refusal = form_init(&logging->entry, &plan->entry, &logging->sieve);
-    return refusal ? refusal : form_init(&logging->exit, &plan->exit, NULL);
+    if (!refusal)
+        refusal = form_init(&logging->exit, &plan->exit, NULL);
+    logging->is_plain = !refusal &&
+                        form_find_plain(&logging->entry, &plan->entry, &logging->plain_entry) &&
+                        form_find_plain(&logging->exit, &plan->exit, &logging->plain_exit);
+    return refusal;
 }
 
 const struct logging *logging_of(struct probe *probe)

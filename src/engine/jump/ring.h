@@ -59,15 +59,39 @@ static inline bool ring_has_more(const struct ring_reader *ring)
     return ring->tail != ring->head;
 }
 
-/** The next record, whose header is copied and whose bytes are not. NULL if it is damaged. */
-static inline const uint8_t *ring_peek(const struct ring_reader *ring, struct record_header *out)
+static inline const volatile struct record_header *ring_at(const struct ring_reader *ring,
+                                                           uint32_t offset)
 {
-    const uint8_t *record = (uint8_t *)ring->shared + RING_DATA + (ring->tail & (ring->size - 1));
-    const volatile struct record_header *header = (const void *)record;
-    *out = (struct record_header){header->id, header->size, header->ticks, header->frame};
-    bool is_sound = out->size >= sizeof *out && out->size % 8 == 0 && out->size <= ring->largest &&
-                    out->size <= ring->head - ring->tail;
-    return is_sound ? record : NULL;
+    return (const void *)((const uint8_t *)ring->shared + RING_DATA +
+                          ((ring->tail + offset) & (ring->size - 1)));
+}
+
+/**
+ * The record that starts `offset` bytes after the tail, whose header is copied and whose bytes are
+ * not. NULL if it is damaged, or not there yet.
+ */
+static inline const uint8_t *ring_peek_after(const struct ring_reader *ring, uint32_t offset,
+                                             struct record_header *out)
+{
+    const volatile struct record_header *header = ring_at(ring, offset);
+    uint32_t size = out->size = header->size;
+    out->id = header->id;
+    out->ticks = header->ticks;
+    out->frame = header->frame;
+    bool is_sound = size >= sizeof *out && size % 8 == 0 && size <= ring->largest &&
+                    offset + size <= ring->head - ring->tail;
+    return is_sound ? (const uint8_t *)header : NULL;
+}
+
+/** The same, if it differs from a sound `model` only in its ticks. */
+static inline const uint8_t *ring_peek_like(const struct ring_reader *ring, uint32_t offset,
+                                            const struct record_header *model, uint64_t *ticks)
+{
+    const volatile struct record_header *header = ring_at(ring, offset);
+    *ticks = header->ticks;
+    bool is_like = offset + model->size <= ring->head - ring->tail && header->id == model->id &&
+                   header->size == model->size && header->frame == model->frame;
+    return is_like ? (const uint8_t *)header : NULL;
 }
 
 /** What a gap record says, given the number in it. */

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "arch/jump_stub.h"
+#include "engine/jump/form.h"
 #include "engine/jump/jump.h"
 #include "engine/jump/keeper.h"
 #include "engine/jump/ring.h"
@@ -21,6 +22,8 @@ typedef VEC(remote_addr) remote_addrs;
 /** A probe's plan as stubs run it. */
 struct logging {
     struct form entry, exit;
+    bool is_plain; /* at both ends */
+    struct plain_form plain_entry, plain_exit;
     struct sieve sieve;
     const char *refusal;
 };

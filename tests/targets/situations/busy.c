@@ -29,6 +29,13 @@ static void step(long lane)
 
 static void (*lane_round)(long lane);
 
+static long microseconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
+
 /* With no stops to slow it, a lane would fill a trace faster than a test can read one. */
 static void keep_pace(long lane)
 {
@@ -36,13 +43,9 @@ static void keep_pace(long lane)
     long calls = next[lane] - paced_calls;
     if (calls < 100)
         return;
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    long microseconds = now.tv_sec * 1000000 + now.tv_nsec / 1000;
-    long early = paced_at + calls * pace - microseconds;
-    if (early > 0)
+    for (long early; (early = paced_at + calls * pace - microseconds_now()) > 0;)
         usleep(early);
-    paced_at = microseconds + (early > 0 ? early : 0);
+    paced_at = microseconds_now();
     paced_calls += calls;
 }
 
