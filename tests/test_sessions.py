@@ -223,8 +223,8 @@ def test_a_call_in_doubt_is_judged_whole_after_a_rotation(target):
 
 
 def test_ends_are_aligned_on_a_busy_target(engine):
-    with Busy("napping") as target, attach(target, engine, "-A", "traced_step@arg1", "-R", "traced_step",
-                                  "--session=stop"):
+    spec = ["-A", "traced_step@arg1", "-R", "traced_step"]
+    with Busy("napping") as target, attach(target, engine, *spec, "--session=stop"):
         for _ in range(3):
             ptracer("-p", target.pid, "--session=start")
             since, until = target.advance(), target.advance(20)

@@ -138,7 +138,8 @@ def test_keep_deletes_only_what_this_tracer_wrote():
 
 def test_the_ring_leaves_just_what_led_up_to_each_slow_call(engine):
     trace_orders(engine, *IDS, "-P", "main", "--ring", "16K",
-                 "-T", "handle@if:dur > 250ms,snapshot", requests="500;slow;3;slow;9")
+                 "-T", "handle@if:dur > 25ms && arg2 != 0,snapshot",
+                 requests="500;slow;3;slow;9")
     first, second = all_ids()
     assert 50 < len(first) < 400 and first == list(range(501 - len(first), 501))
     assert second == [501, 502, 503, 504]

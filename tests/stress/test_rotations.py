@@ -55,7 +55,7 @@ def test_rotations(engine, scale, tally):
 
 def test_rotations_by_size_at_full_speed(engine, scale, tally):
     """Too many calls to read one by one, so the program says how many it made."""
-    each, size = (200_000, "256K") if "jump" in engine else (1000, "4K")
+    each, size = (200_000, "64K") if "jump" in engine else (1000, "4K")
     each *= scale(1, 20)
     ptracer("run", "-q", engine, "-A", "step@arg1", "--rotate-size", size,
             build("sessions/mill.c"), each)

@@ -20,7 +20,7 @@
 #include <sys/wait.h>
 
 enum {
-    SLOW_MS = 300
+    SLOW_MS = 30
 };
 
 enum manner {
