@@ -207,10 +207,13 @@ def test_an_editor_does_a_json_session_no_harm(edit):
     lambda line: line[:40] + "\n",
     lambda line: line.replace('"n":', '"n":"x","m":'),
     lambda line: line.replace('"n":', '"n":1.5e'),
+    lambda line: line.replace('"n":', '"n":null,"m":'),
+    lambda line: line.replace('"pid":100', '"pid":"100"'),
     lambda line: line.replace('"def":', '"def":99'),
     lambda line: line.replace('"def":', '"raw":"00ff","def":'),
     lambda line: "x" * (49 << 20) + line,
-], ids=["deleted", "cut", "string", "real", "undefined", "short-raw", "too-long"])
+], ids=["deleted", "cut", "string", "real", "null", "quoted", "undefined", "short-raw",
+        "too-long"])
 def test_a_bad_line_costs_only_its_event(rng, spoil):
     script = random_calls(rng, 200)
     stream = script.store(form="json") / "events.jsonl"

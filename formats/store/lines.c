@@ -118,7 +118,7 @@ static bool take_value(struct buffer *out, struct json_object *json, const struc
     bool sound = true;
     if (!json) {
         value_put_status(out, VALUE_NULL);
-        return true;
+        return type->kind == TYPE_STRING || type->kind == TYPE_BYTES;
     }
     switch (type->kind) {
     case TYPE_FLOAT:
@@ -191,6 +191,29 @@ static void take_frames(struct line_parser *parser, struct json_object *list)
     parser->event.frame_count = parser->frames.len;
 }
 
+/** An absent or mistyped member would read as 0, which would be a wrong value. */
+static bool has_members(struct json_object *object, enum event_kind kind)
+{
+    const struct {
+        const char *key;
+        enum json_type type;
+        bool is_needed;
+    } members[] = {
+        {"ts", json_type_int, true},
+        {"pid", json_type_int, true},
+        {"tid", json_type_int, true},
+        {"def", json_type_int, event_names_function(kind)},
+        {"how", json_type_string, kind == EVENT_EXIT},
+        {"dur", json_type_int, kind == EVENT_EXIT || kind == EVENT_THROTTLED},
+        {"count", json_type_int, kind == EVENT_LOST || kind == EVENT_THROTTLED},
+        {"text", json_type_string, kind == EVENT_MARK || kind == EVENT_SPEC},
+    };
+    for (size_t i = 0; i < COUNT(members); i++)
+        if (members[i].is_needed && !json_get(object, members[i].key, members[i].type))
+            return false;
+    return true;
+}
+
 static bool take_event(struct line_parser *parser, struct json_object *object, enum event_kind kind)
 {
     struct event *event = &parser->event;
@@ -211,7 +234,7 @@ static bool take_event(struct line_parser *parser, struct json_object *object, e
     event->track = json_get_number(object, "track") ?: (uint32_t)event->tid;
     if (event_names_function(kind)) {
         event->definition = map_get(&parser->definitions, json_get_number(object, "def"));
-        if (!event->definition || !json_get(object, "def", json_type_int))
+        if (!event->definition)
             return false;
     }
     take_frames(parser, json_get(object, "backtrace", json_type_array));
@@ -224,7 +247,7 @@ static bool take_event(struct line_parser *parser, struct json_object *object, e
         event->values = buffer_bytes(&parser->values);
     else if (raw)
         event->text = buffer_bytes(&parser->values);
-    return json_get(object, "ts", json_type_int) && (kind > EVENT_INLINE || values_fit(event));
+    return kind > EVENT_INLINE || values_fit(event);
 }
 
 enum line_kind line_parse(struct line_parser *parser, struct catalog *catalog,
@@ -232,7 +255,8 @@ enum line_kind line_parse(struct line_parser *parser, struct catalog *catalog,
 {
     int kind = json_get_choice(object, "ev", json_event_kinds, EVENT_KINDS);
     if (kind >= 0)
-        return take_event(parser, object, kind) ? LINE_EVENT : LINE_MALFORMED;
+        return has_members(object, kind) && take_event(parser, object, kind) ? LINE_EVENT
+                                                                             : LINE_MALFORMED;
     const char *name = json_get_text(object, "ev");
     if (!name)
         return LINE_MALFORMED;
