@@ -21,7 +21,7 @@ def test_scenario(source, scenario, way):
     examine(way, build(source), scenario, spec=spec_for(source))
 
 
-# A breakpoint makes the kernel forget that SIGTRAP is ignored, and only injected code can mend that.
+# A breakpoint makes the kernel forget that SIGTRAP is ignored, which only injected code can mend.
 NEED_INJECTION = [case for case in scenarios() if case[1] in ("ignored", "ignoring_survives_exec")]
 
 

@@ -23,7 +23,7 @@ def cycle(target, engine, check):
 
 def test_eight_hammering_threads(engine, scale, tally):
     cycles = scale(50, 10_000)
-    with Busy("plain", 8) as target:
+    with Busy("plain", 8, flat_out="trap" in engine) as target:
         target.advance()
         before = footprint(target.pid)
         for number in range(cycles):
@@ -37,7 +37,7 @@ def test_eight_hammering_threads(engine, scale, tally):
 @pytest.mark.parametrize("kind", BUSY_KINDS[1:])
 def test_other_busy_programs(kind, engine, scale, tally):
     cycles = scale(5, 500)
-    with Busy(kind) as target:
+    with Busy(kind, flat_out="trap" in engine) as target:
         for number in range(cycles):
             cycle(target, engine, check=number % 5 == 0)
         target.advance()

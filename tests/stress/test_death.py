@@ -30,7 +30,7 @@ def test_killed_at_a_random_moment(engine, rng, scale, tally):
     spans = {}
 
     def trial(kind):
-        with Busy(kind) as target:
+        with Busy(kind, flat_out=True) as target:
             if kind not in spans:
                 tracer, began = start_holding(target, engine), time.monotonic()
                 wait_until(lambda: not tracer_of(target.pid), "the tracer to let go")
