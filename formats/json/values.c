@@ -138,6 +138,7 @@ static void put_value(struct json_values *values, struct buffer *out, const stru
     struct value value = value_read(cursor, type);
     if (value.status != VALUE_OK) {
         buffer_add_text(out, "null");
+        values->lost_bits |= type->kind != TYPE_STRING && type->kind != TYPE_BYTES;
         if (value.status != VALUE_NULL)
             json_put_text(remark(values, REMARK_UNAVAILABLE, path), value_reason(value.status));
         return;

@@ -16,7 +16,7 @@ enum remark {
 struct json_values {
     bool for_doubles; /* integers that a double would round are written as strings */
     bool has_remarks;
-    bool lost_bits; /* of a NaN, or of a boolean that is neither 0 nor 1; the caller clears it */
+    bool lost_bits; /* as of a NaN, or a boolean that is not 0 or 1; the caller clears it */
     struct buffer remarks[REMARK_KINDS];
 };
 

@@ -83,8 +83,7 @@ static inline void story_value(struct buffer *out, const struct type *type, bool
     size_t len = check_below(type->kind == TYPE_ARRAY ? 4 : sizeof bytes);
     bool cut = !check_below(8);
     if (!is_steady && !check_below(12)) {
-        value_put_status(out, type->kind == TYPE_STRING && cut ? VALUE_NULL
-                                                               : VALUE_UNREADABLE + check_below(4));
+        value_put_status(out, cut ? VALUE_NULL : VALUE_UNREADABLE + check_below(4));
     } else if (type->kind == TYPE_STRING || type->kind == TYPE_BYTES) {
         value_put_string(out, bytes_of(bytes, len), cut);
     } else if (type->kind == TYPE_FUNCTION) {
