@@ -94,7 +94,8 @@ def test_mini_debug_info_has_the_symbols():
 
 
 def test_a_missing_dwo_is_reported():
-    run("gcc", "-g", "-gsplit-dwarf", "-x", "c", "-", "-o", "lost", input="int main(int n) { return !n; }")
+    run("gcc", "-g", "-gsplit-dwarf", "-x", "c", "-", "-o", "lost",
+        input="int main(int n) { return !n; }")
     [dwo] = Path().glob("*.dwo")
     dwo.unlink()
     assert ".dwp files are not read" in ptracer("run", "-q", "-A", "main@arg1/i32", "./lost").err
@@ -103,10 +104,11 @@ def test_a_missing_dwo_is_reported():
 
 def test_a_broken_unit_costs_only_its_own_types():
     first = build_text("first.c", "int first(int a) { return a; }", "-c", "-O0")
-    binary = Path(shutil.copy(build("values/area.c", first, "-Wl,--defsym=keep=first"), "area")).resolve()
+    binary = program(first)
     dump = run("readelf", "--debug-dump=info", binary).out
     entry = int(re.findall(r"<1><(\w+)>: Abbrev Number: \d+ \(DW_TAG_subprogram", dump)[-1], 16)
-    section = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", run("readelf", "-SW", binary).out)[1], 16)
+    sections = run("readelf", "-SW", binary).out
+    section = int(re.search(r"\.debug_info +\w+ +\w+ (\w+)", sections)[1], 16)
     with open(binary, "r+b") as file:
         file.seek(section + entry)
         file.write(b"\x7f")

@@ -25,7 +25,8 @@ def listed(*arguments):
 
 def test_prototypes_and_positions():
     text = listed(build(TYPES))
-    assert f"struct reply walk(struct node *node, void *hidden)  {TYPES}:{line_of(TYPES, 'reply walk')}" in text
+    line = line_of(TYPES, "reply walk")
+    assert f"struct reply walk(struct node *node, void *hidden)  {TYPES}:{line}" in text
     assert "void callback(int (*how)(const void *, const void *), void (*none)(void))" in text
     assert "void large(int (*numbers)[100])" in text and "double variadic(int count, ...)" in text
     assert re.search(r"plt +int munmap\(void \*address, size_t length\)", text)
@@ -38,7 +39,8 @@ def test_patterns_sizes_and_files_choose():
     assert listed("--names", "-L", "types.c", "-Z", 300, program).split() == ["main"]
     assert "main" not in listed("--names", "-L", "types.c@hide", program).split()
     assert "did you mean 'receive'?" in ptracer("list", program, "recieve", status=2).err
-    assert [call.fn for call in traced(program, "-L", "types.c", "-Z", 300, "--no-libcall")] == ["main"]
+    [call] = traced(program, "-L", "types.c", "-Z", 300, "--no-libcall")
+    assert call.fn == "main"
 
 
 def test_a_process_and_its_libraries():
@@ -75,7 +77,8 @@ def test_a_stripped_function_goes_by_its_address():
     run("strip", stripped)
     [call] = traced(stripped, "-A", f"{address:#x}@bare@arg1/i32")
     assert (call.fn, call.args) == (f"{address:#x}", {"arg1": -4})
-    assert f"starts at {address:#x}" in ptracer("list", stripped, f"{address + 1:#x}@bare", status=2).err
+    inside = ptracer("list", stripped, f"{address + 1:#x}@bare", status=2)
+    assert f"starts at {address:#x}" in inside.err
 
 
 def test_a_file_with_no_section_headers():

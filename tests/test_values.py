@@ -110,10 +110,12 @@ def test_by_the_calling_convention():
         "-A", "walk@*(arg2+0)/s,*(*(arg2+8)+20)/i32,arg2/b:2,*(arg3+4)/i32,verbosity")
     assert integers.args == {"arg1": -8, "arg2": 65535, "arg3": -70000, "arg4": 2**64 - 1,
                              "arg5": -2**36, "arg9": 1}
-    assert reals.args == {"fparg1": 0.5, "fparg2": -2.25, "arg1": 1, "fparg3": 1024.125, "fparg4": 4}
+    assert reals.args == {"fparg1": 0.5, "fparg2": -2.25, "arg1": 1, "fparg3": 1024.125,
+                          "fparg4": 4}
     assert reals.ret == 1026.375
     assert len(walk.args["arg2"]) == 4
-    assert walk.args == {"arg2": ANY,"*(arg2+0)": "first", "*(*(arg2+8)+20)": 2, "*(arg3+4)": 8, "verbosity": 3}
+    assert walk.args == {"arg2": ANY, "*(arg2+0)": "first", "*(*(arg2+8)+20)": 2,
+                         "*(arg3+4)": 8, "verbosity": 3}
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -126,7 +128,7 @@ def test_types_from_an_object_file(compiler):
 
 @pytest.mark.parametrize("spec, says", [
     ("walk@nod", "its parameters are node and hidden"),
-    ("walk@node->nmae", "it has name, next, corner, sides, tag, ready, tilt, whole, first and grid"),
+    ("walk@node->nmae", "has name, next, corner, sides, tag, ready, tilt, whole, first and grid"),
     ("walk@node->tilt->x", "int, which has no members"),
     ("walk@hidden->x", "points to void; cast it"),
     ("walk@arg9", "it has 2 integer, pointer or struct parameters"),
@@ -160,7 +162,8 @@ def test_an_old_style_definition_gets_a_double():
 
 def test_libc_has_built_in_prototypes():
     program = build_text("opens.c", "#include <fcntl.h>\n#include <signal.h>\nint main(void) {"
-                         'openat(AT_FDCWD, "absent", O_WRONLY | O_CLOEXEC); return raise(SIGCHLD); }',
+                         'openat(AT_FDCWD, "absent", O_WRONLY | O_CLOEXEC);'
+                         'return raise(SIGCHLD); }',
                          "-g0", "-s")
     opened, raised = traced(program, "-a", "-P", "openat@plt;raise@plt")
     assert opened.args == {"dirfd": "AT_FDCWD", "path": "absent", "flags": "O_WRONLY|O_CLOEXEC"}

@@ -15,12 +15,15 @@ TITLE = "a title too long to be kept inside the string"
 def test_cxx(compiler, flags):
     program = build("values/classes.cc", "-std=c++17", *flags, compiler=compiler)
     names = ["Book::sell", "pay", "find", "twice", "count", "label", "keep", "operator<"]
-    trace = traced(program, "-a", "-P", ";".join(f"shop::{name}" for name in names), "-R", "shop::label@uses",
+    trace = traced(program, "-a", "-P", ";".join(f"shop::{name}" for name in names),
+                   "-R", "shop::label@uses",
                    "-A", "shop::Book::sell@this->id,this->count,this->title,*this,shop::opened")
     sell, pay, by_id, by_name, whole, real, count, label, keep, less = trace
     assert sell.args == {
-        "this": ANY, "copies": 3, "this->id": 1, "this->count": 6, "this->title": TITLE, "shop::opened": 9,
-        "*this": {"Item": {"id": 1}, "Priced": {"price": 2.5}, "Stocked": {"count": 6}, "title": TITLE}}
+        "this": ANY, "copies": 3, "this->id": 1, "this->count": 6, "this->title": TITLE,
+        "shop::opened": 9,
+        "*this": {"Item": {"id": 1}, "Priced": {"price": 2.5}, "Stocked": {"count": 6},
+                  "title": TITLE}}
     assert pay.args == {"before": {"total": 10}, "arg2": {}, "amount": 5, "size": "large"}
     assert pay.ret == {"total": 15}
     assert (by_id.args, by_name.args) == ({"id": 4}, {"name": "tea"})
@@ -36,7 +39,8 @@ def test_cxx_names_and_strings_with_no_dwarf():
     program = build("values/classes.cc", "-std=c++17", "-g0")
     trace = traced(program, "--demangle=full", "-P", "shop::find(int);shop::twice<double>",
                    "-A", "shop::label@arg2/S")
-    assert [call.fn for call in trace[:2]] == ["shop::find(int)", "double shop::twice<double>(double)"]
+    assert [call.fn for call in trace[:2]] == [
+        "shop::find(int)", "double shop::twice<double>(double)"]
     assert trace[2].args == {"arg2": "short"}
     assert traced(program, "--demangle=no", "-P", "_ZN4shop4findEi")[0].fn == "_ZN4shop4findEi"
 
@@ -45,17 +49,19 @@ def test_cxx_names_and_strings_with_no_dwarf():
 def test_rust(flags):
     program = build("values/slices.rs", *flags)
     pairs, add, scalars, words, first = traced(
-        program, "-a", "-P", "slices::pairs;slices::scalars;slices::first", "-A", "Counter.*add$@self.total",
-        "-A", "slices::words@*list")
+        program, "-a", "-P", "slices::pairs;slices::scalars;slices::first",
+        "-A", "Counter.*add$@self.total", "-A", "slices::words@*list")
     assert pairs.args == {"maybe": None, "corner": {"__0": 5, "__1": 0.5}, "last": -3}
     assert (add.args["step"], add.args["self.total"], add.ret) == (2, 40, 42)
     assert (scalars.args, scalars.ret) == ({"a": -1, "b": 2.5, "c": True, "d": 65, "e": 7}, 74.5)
-    assert words.args == {"list": ANY,"name": "héllo", "numbers": [1, 2, 3], "owned": "mine", "*list": [-1, -2]}
+    assert words.args == {"list": ANY, "name": "héllo", "numbers": [1, 2, 3], "owned": "mine",
+                          "*list": [-1, -2]}
     assert (first.args, first.ret) == ({"line": "one two"}, "one")
     assert "fn slices::first(line: &str) -> &str" in ptracer("list", program, "slices::first").out
 
 
 def test_go_is_unavailable_unless_a_place_is_given():
-    [call] = traced(build("values/add.go"), "-A", "main.add", "-A", "main.add@arg1%rbx", "-R", "main.add")
+    [call] = traced(build("values/add.go"), "-A", "main.add", "-A", "main.add@arg1%rbx",
+                    "-R", "main.add")
     assert (call.args, call.ret) == ({"a": None, "b": None, "arg1": 2}, None)
     assert "Go" in call.enter["unavailable"]["a"] and "Go" in call.exit["unavailable"]["ret"]

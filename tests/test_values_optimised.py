@@ -13,8 +13,8 @@ def test_clones_keep_their_name_and_parameters():
     symbols = run("nm", program).out
     assert all(name in symbols for name in ("scaled.constprop", "second.isra", "ignored.isra"))
     first, again, second, ignored = traced(program, "-a", "-P", "scaled;second;ignored")
-    assert [(call.fn, call.args["factor"], call.args["n"], call.ret) for call in (first, again)] == [
-        ("scaled", 3, 2, 6), ("scaled", 3, 5, 15)]
+    assert [(call.fn, call.args["factor"], call.args["n"], call.ret)
+            for call in (first, again)] == [("scaled", 3, 2, 6), ("scaled", 3, 5, 15)]
     assert first.enter["unavailable"] == {"unused": "optimised out"}
     assert (second.args, second.ret) == ({"pair": None, "extra": 10}, 12)
     assert (ignored.args, ignored.ret) == ({"n": 1}, None)

@@ -298,12 +298,14 @@ static inline void read_logged(struct run *run, const struct bytes *inputs)
     for (size_t i = 0; i < run->phase->read_count; i++) {
         const struct read *read = &run->phase->reads[i];
         struct reading *reading = &run->readings[i];
-        if (read->kind == READ_REGISTER || read->kind == READ_THREAD_POINTER)
+        bool is_memory = read_touches_memory(read);
+        enum value_status status = is_memory ? operands_status(run->readings, read) : VALUE_OK;
+        if (status)
+            *reading = no_reading(status);
+        else if (is_memory || read->kind == READ_REGISTER || read->kind == READ_THREAD_POINTER)
             *reading = (struct reading){inputs[i].data, inputs[i].len, VALUE_UNREADABLE};
-        else if (!read_touches_memory(read))
+        else
             *reading = derive(run, read);
-        else if (!(*reading = no_reading(operands_status(run->readings, read))).status)
-            *reading = (struct reading){inputs[i].data, inputs[i].len, VALUE_UNREADABLE};
     }
 }
 

@@ -137,7 +137,7 @@ static struct error *as_bytes(struct builder *builder, const struct item *item,
         operand = operand_at(operand_number(builder, &operand), NULL);
     else if (operand.kind != OPERAND_MEMORY || operand.bit_size)
         return error_usage("/b needs a pointer, or something that lies in memory");
-    struct fetched count;
+    struct fetched count = {0};
     uint32_t most = builder->string_size;
     if (item->length_item) {
         TRY(length_of(builder, item->length_item, &count));

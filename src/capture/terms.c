@@ -158,7 +158,7 @@ static struct error *as_address(struct builder *builder, const struct operand *o
 
 static struct error *select_word(struct builder *builder, int64_t offset, struct operand *operand)
 {
-    struct fetched address;
+    struct fetched address = {0};
     TRY(as_address(builder, operand, &address));
     *operand = operand_part(operand_at(address, NULL), offset, NULL);
     return NULL;
@@ -197,7 +197,7 @@ static struct error *cast(struct builder *builder, const struct term *term, stru
         return error_usage("no type '%s' is known; --types FILE takes types from any object file "
                            "built with -g",
                            name);
-    struct fetched address;
+    struct fetched address = {0};
     TRY(as_address(builder, operand, &address));
     for (int64_t stars = 0; stars < term->number; stars++) {
         struct ctype pointer = {

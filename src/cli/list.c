@@ -168,7 +168,7 @@ static struct error *open_process(struct request *request, pid_t pid)
 static struct error *list(struct request *request, int argc, char **argv)
 {
     TRY(parse(request, argc, argv));
-    if (request->wants_help) {
+    if (!request->command) {
         fputs(help, stdout);
         return NULL;
     }

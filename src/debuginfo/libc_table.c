@@ -10,8 +10,7 @@ const char *const libc_declarations[] = {
     "int:error posix_memalign(void **block, size_t alignment, size_t size)",
     "size_t malloc_usable_size(void *block)",
     "void free(void *block)",
-    "void *mmap(void *address, size_t length, int:protection prot, int:mapping flags, int fd, "
-    "off_t offset)",
+    "void *mmap(void *at, size_t size, int:protection prot, int:mapping flags, int fd, off_t from)",
     "int munmap(void *address, size_t length)",
     "int mprotect(void *address, size_t length, int:protection prot)",
     "int madvise(void *address, size_t length, int:advice advice)",
@@ -60,8 +59,7 @@ const char *const libc_declarations[] = {
     "int:char toupper(int:char c)",
     "int fnmatch(const char *pattern, const char *s, int flags)",
     "int regcomp(regex_t *regex, const char *pattern, int flags)",
-    "int regexec(const regex_t *regex, const char *s, size_t count, regmatch_t *matches, int "
-    "flags)",
+    "int regexec(const regex_t *regex, const char *s, size_t n, regmatch_t *found, int flags)",
     "int atoi(const char *s)",
     "long atol(const char *s)",
     "double atof(const char *s)",
@@ -140,8 +138,7 @@ const char *const libc_declarations[] = {
     "int __printf_chk(int level, const char *format, ...)",
     "int __fprintf_chk(FILE *stream, int level, const char *format, ...)",
     "int __sprintf_chk(char *buffer, int level, size_t room, const char *format, ...)",
-    "int __snprintf_chk(char *buffer, size_t size, int level, size_t room, const char *format, "
-    "...)",
+    "int __snprintf_chk(char *to, size_t size, int level, size_t room, const char *format, ...)",
     "int scanf(const char *format, ...)",
     "int fscanf(FILE *stream, const char *format, ...)",
     "int sscanf(const char *s, const char *format, ...)",
@@ -174,8 +171,7 @@ const char *const libc_declarations[] = {
     "int lstat(const char *path, struct stat *status)",
     "int fstat(int fd, struct stat *status)",
     "int fstatat(int:directory dirfd, const char *path, struct stat *status, int:at flags)",
-    "int statx(int:directory dirfd, const char *path, int:at flags, unsigned mask, struct statx "
-    "*status)",
+    "int statx(int:directory dirfd, const char *path, int:at flags, unsigned mask, void *status)",
     "int statfs(const char *path, struct statfs *status)",
     "int access(const char *path, int:access mode)",
     "int faccessat(int:directory dirfd, const char *path, int:access mode, int:eaccess flags)",
@@ -233,8 +229,7 @@ const char *const libc_declarations[] = {
     "void abort(void)",
     "int __cxa_atexit(function handler, void *argument, void *module)",
     "void __cxa_finalize(void *module)",
-    "void __assert_fail(const char *condition, const char *file, unsigned line, const char "
-    "*function)",
+    "void __assert_fail(const char *test, const char *file, unsigned line, const char *function)",
     "int *__errno_location(void)",
     "pid_t fork(void)",
     "int execve(const char *path, char **argv, char **environment)",
@@ -260,8 +255,7 @@ const char *const libc_declarations[] = {
     "int setenv(const char *name, const char *value, int overwrite)",
     "int unsetenv(const char *name)",
     "int:char getopt(int argc, char **argv, const char *options)",
-    "int:char getopt_long(int argc, char **argv, const char *options, void *long_options, int "
-    "*index)",
+    "int:char getopt_long(int argc, char **argv, const char *options, void *longs, int *index)",
     "int kill(pid_t pid, int:signal signal)",
     "int raise(int:signal signal)",
     "function signal(int:signal signal, function handler)",

@@ -73,15 +73,15 @@ static struct place describe(struct image *image, file_addr address, struct chai
     struct debug *debug = image_debug(image);
     struct source_position position =
         debug ? position_at(debug, address) : (struct source_position){0};
-    size_t count = chain->len ?: 1;
+    size_t count = debug && chain->len ? chain->len : 1;
     struct frame *frames = ARENA_NEW(&image->arena, struct frame, count);
     for (size_t i = 0; i < count; i++) {
         Dwarf_Die *entry = &chain->entries[count - 1 - i];
         bool is_inlined = i + 1 < count;
         const struct function *function = is_inlined ? NULL : function_holding(image, address);
-        frames[i] = (struct frame){function     ? function_name(function, NAME_SIMPLE)
-                                   : chain->len ? entry_name(debug, entry)
-                                                : NULL,
+        frames[i] = (struct frame){function              ? function_name(function, NAME_SIMPLE)
+                                   : debug && chain->len ? entry_name(debug, entry)
+                                                         : NULL,
                                    image_name(image),
                                    position.file,
                                    position.line,

@@ -280,10 +280,10 @@ static bool variable_in(struct image *image, const struct function *near, const 
     const Elf64_Sym *symbol = find_symbol(image, name, &is_ambiguous);
     /* Loading the DWARF of every library, only to refuse a misspelt name, would be slow. */
     struct debug *debug = near || symbol || strstr(name, "::") ? image_debug(image) : NULL;
-    struct named named = find_near(near, CATEGORY_VARIABLE, name);
+    struct named named = debug ? find_near(near, CATEGORY_VARIABLE, name) : (struct named){0};
     if (debug && !named.die.addr)
         named = find_anywhere(debug, CATEGORY_VARIABLE, name);
-    if (named.die.addr) {
+    if (debug && named.die.addr) {
         read_variable(debug, named, arena, out);
         if (!near && out->storage == STORAGE_CONSTANT && out->location.count &&
             out->location.pieces->kind != PIECE_BYTES)
@@ -291,7 +291,7 @@ static bool variable_in(struct image *image, const struct function *near, const 
         return true;
     }
     named = find_near(near, CATEGORY_DECLARED_VARIABLE, name);
-    if (named.die.addr && !symbol && !die_flag(&named.die, DW_AT_external)) {
+    if (debug && named.die.addr && !symbol && !die_flag(&named.die, DW_AT_external)) {
         read_variable(debug, named, arena, out);
         return true;
     }

@@ -142,8 +142,7 @@ static struct error *relocate_file(const struct elf *elf, struct elf **out)
 {
     if (is_compressed(elf))
         return error_new("it is compressed and not linked; build it without -gz");
-    struct buffer copy = {0};
-    buffer_add(&copy, elf->contents.data, elf->contents.len);
+    struct buffer copy = {xmemdup(elf->contents.data, elf->contents.len), .len = elf->contents.len};
     for (size_t i = 0; i < elf->section_count; i++)
         if (elf->sections[i].sh_type == SHT_RELA && elf->sections[i].sh_info < elf->section_count &&
             !(elf->sections[elf->sections[i].sh_info].sh_flags & SHF_ALLOC))

@@ -7,7 +7,7 @@ from harness.measure import alternate, have, nanoseconds_in, show, show_ratio
 
 COUNT = 10_000
 FUNCTION = "builtin_divmod"
-PYTHON = "import os; print('ready', os.getpid(), flush=True)\nwhile os.read(0, 9): print('ok', flush=True)"
+PYTHON = "import os; print('ready', os.getpid(), flush=True); os.read(0, 1)"
 
 
 def megabytes(field):

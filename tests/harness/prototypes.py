@@ -12,7 +12,7 @@ from typing import Any
 
 from .building import build_text
 from .commands import ptracer
-from .traces import events
+from .traces import Event, events
 
 PRELUDE = r"""
 #include "target.h"
@@ -29,7 +29,10 @@ INTEGERS = {"char": 8, "signed char": 8, "unsigned char": 8, "short": 16, "unsig
             "int": 32, "unsigned": 32, "long": 64, "unsigned long": 64, "__int128": 128,
             "unsigned __int128": 128}
 COLOURS = {"RED": 0, "GREEN": 5, "BLUE": -7}
+USES = {"plain": 14, "pointer": 2, "escapes": 1, "changed": 2, "overwritten": 1, "unused": 1}
 CALLS = 2  # of each function
+
+Keys = tuple[str | int, ...]
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Type:
         is_bit_field = self.kind == "int" and self.bits != INTEGERS[self.name]
         return f"{self.name} {name}" + (f" : {self.bits}" if is_bit_field else "")
 
-    def leaves(self, code: str, path: tuple = ()) -> Iterator[tuple[str, tuple, "Type"]]:
+    def leaves(self, code: str, path: Keys = ()) -> Iterator[tuple[str, Keys, "Type"]]:
         """The C expression, the path in the trace and the type of each scalar that has a value."""
         if not self.parts:
             yield code, path, self
@@ -78,7 +81,8 @@ class Type:
     def printed(self, value: Any) -> list[str]:
         if self.kind in ("real", "text"):
             return [f"{value:.17g}" if self.kind == "real" else value]
-        number = {"enum": COLOURS.get, "address": lambda text: int(text, 16)}.get(self.kind, int)(value)
+        number = (COLOURS[value] if self.kind == "enum"
+                  else int(value, 16) if self.kind == "address" else int(value))
         words = [number, number >> 64] if self.bits > 64 else [number]
         return [str((word + (1 << 63)) % (1 << 64) - (1 << 63)) for word in words]
 
@@ -95,7 +99,7 @@ class Variable:
     def key(self) -> str:
         return f"*{self.name}" if self.use == "pointer" else self.name
 
-    def leaves(self, code: str = "") -> list[tuple[str, tuple, Type]]:
+    def leaves(self, code: str = "") -> list[tuple[str, Keys, Type]]:
         return list(self.type.leaves(code or f"({self.key})"))
 
     def filled(self, code: str, call: int) -> str:
@@ -148,7 +152,8 @@ class Program:
         if self.rng.random() < 0.15:
             element = self._type(depth, in_union)
             if element.name != "char":
-                return Type("array", "", parts=[(i, element) for i in range(self.rng.randint(1, 3))])
+                count = self.rng.randint(1, 3)
+                return Type("array", "", parts=[(i, element) for i in range(count)])
         return self._type(depth, in_union)
 
     def _type(self, depth: int = 0, in_union: bool = False) -> Type:
@@ -170,7 +175,7 @@ class Program:
         self.definitions.append(f"{name} {{ {members} }} __attribute__(({attribute}));")
         return Type(kind, name, parts=parts)
 
-    def _variable(self, name: str, uses: dict[str, float]) -> Variable:
+    def _variable(self, name: str, uses: dict[str, int]) -> Variable:
         kind = self._type()
         use = self.rng.choices(list(uses), list(uses.values()))[0]
         if use in ("changed", "overwritten") and kind.kind != "int" or kind.bits > 64:
@@ -184,9 +189,8 @@ class Program:
 
     def _function(self, name: str) -> Function:
         rng = self.rng
-        uses = {"plain": 14, "pointer": 2, "escapes": 1, "changed": 2, "overwritten": 1, "unused": 1}
         count = rng.choice([0, 1, 2, 2, 3, 3, 4, 5, 7, 10, 14])
-        parameters = [self._variable(f"p{i}", uses) for i in range(count)]
+        parameters = [self._variable(f"p{i}", USES) for i in range(count)]
         result = self._variable("ret", {"plain": 3, "unused": 1}) if rng.random() < 0.8 else None
         linkage = rng.choices(["weak", "global", "static", "inline"], [3, 2, 4, 1])[0]
         return Function(name, linkage, parameters, result)
@@ -202,7 +206,8 @@ class Program:
             body += "" if each.use == "unused" else each.printers() + "\n"
         if result := function.result:
             body += (f"static int calls; {result.type.declare('r')};\n"
-                     f"if (calls++) {{ {result.filled('r', 1)} }} else {{ {result.filled('r', 0)} }}\n"
+                     f"if (calls++) {{ {result.filled('r', 1)} }}\n"
+                     f"else {{ {result.filled('r', 0)} }}\n"
                      "return r;")
         parameters = ", ".join(each.type.declare(each.key) for each in function.parameters)
         return (f"{prefix} {result.type.name if result else 'void'} {function.name}"
@@ -212,9 +217,11 @@ class Program:
         body = ""
         for each in function.parameters:
             body += f"{each.type.declare(each.name)}; {each.filled(each.name, call)}\n"
-            if each.use == "changed" or (each.values[0] != each.values[1] and self.rng.random() < 0.7):
+            varies = each.values[0] != each.values[1]
+            if each.use == "changed" or (varies and self.rng.random() < 0.7):
                 body += f"escape(&{each.name});\n"
-        arguments = ", ".join("&" * (each.use == "pointer") + each.name for each in function.parameters)
+        arguments = ", ".join("&" * (each.use == "pointer") + each.name
+                              for each in function.parameters)
         code = f"{function.name}({arguments});"
         if function.result and function.result.use == "plain":
             code = f"{function.result.type.declare('r')} = {code} {function.result.printers('r')}"
@@ -236,7 +243,7 @@ class Program:
                                for text in each.printed(call))]]
 
 
-def _at(value: Any, path: tuple) -> Any:
+def _at(value: Any, path: Keys) -> Any:
     for key in path:
         value = None if value is None else value[key]
     return value
@@ -251,26 +258,27 @@ def _must_be_known(function: Function, variable: Variable, flags: list[str]) -> 
             or (function.linkage == "global" and is_used and "-flto" not in flags))
 
 
-def _compare(function: Function, call: int, event: dict, flags: list[str], counts: Counter,
-             faults: list[str]) -> None:
+def _compare(function: Function, call: int, event: Event, flags: list[str],
+             counts: Counter[str], faults: list[str]) -> None:
     is_exit = event["ev"] == "exit"
-    for variable in filter(None, [function.result] if is_exit else function.parameters):
+    results = [function.result] if function.result else []
+    for variable in results if is_exit else function.parameters:
         traced = event["ret"] if is_exit else event["args"][variable.key]
         for (code, path, _), value in zip(variable.leaves(), variable.values[call]):
             got = _at(traced, path)
             verdict = "unavailable" if got is None else "right" if got == value else "wrong"
             counts[verdict] += 1
-            counts[f"{function.linkage} {verdict}"] += 1
             if verdict == "wrong" or (got is None and _must_be_known(function, variable, flags)):
                 faults.append(f"{function.linkage} {function.name}, call {call}: {variable.use} "
                               f"{variable.type.name} {code} is {got}, not {value}")
 
 
 def check_program(seed: int, count: int, compiler: str, flags: list[str],
-                  options: tuple = ()) -> Counter:
+                  options: tuple[str, ...] = ()) -> Counter[str]:
     """Builds and traces one program, fails on any fault, and counts the scalars by verdict."""
     program = Program(seed, count)
-    binary = build_text("generated.c", program.source(), "-w", "-Wno-psabi", *flags, compiler=compiler)
+    binary = build_text("generated.c", program.source(), "-w", "-Wno-psabi", *flags,
+                        compiler=compiler)
     specs = [word for function in program.functions for word in
              ["-P", function.name,
               *(word for each in function.parameters if each.use == "pointer"
@@ -280,9 +288,9 @@ def check_program(seed: int, count: int, compiler: str, flags: list[str],
     assert result.out.splitlines() == program.output()
 
     functions = {function.name: function for function in program.functions}
-    counts: Counter = Counter(functions=count)
+    counts: Counter[str] = Counter(functions=count)
     faults: list[str] = []
-    entries: Counter = Counter()
+    entries: Counter[str] = Counter()
     call = 0
     for event in events(base):
         if event.get("fn", "").startswith("call_"):

@@ -87,7 +87,7 @@ def compare(command, pattern, most, rng, tally):
     names = rng.sample(names, min(most, len(names)))
     Path("wanted.json").write_text(json.dumps({name: addresses[name] for name in names}))
     run("gdb", "-nx", "-batch", "-iex", "set auto-load off", "-p", target.pid,
-        "-x", TESTS / "harness/gdb_arguments.py", timeout=600)
+        "-x", TESTS / "stress/gdb_arguments.py", timeout=600)
 
     counts, faults = Counter(), []
     seen = json.loads(Path("seen.json").read_text())
@@ -95,7 +95,8 @@ def compare(command, pattern, most, rng, tally):
         for key in first[name].args.keys() & arguments.keys():
             counts[kind := verdict(first[name], key, arguments[key])] += 1
             if kind not in ("agree", "neither"):
-                faults.append(f"{kind} {name}: {key} is {first[name].args[key]}, for gdb {arguments[key]}")
+                faults.append(f"{kind} {name}: {key} is {first[name].args[key]}, "
+                              f"for gdb {arguments[key]}")
     tally(f"{pattern}: {len(seen)} functions, {dict(counts)}")
     print("\n".join(faults))
     assert not counts["differ"]

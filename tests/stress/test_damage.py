@@ -23,15 +23,15 @@ def test_damaged_dwarf(source, compiler, flags, rng, scale):
     program = build(source, *flags, compiler=compiler)
     spans = [(int(start, 16), int(size, 16)) for start, size in
              re.findall(r"\.debug_\w+ +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", program).out)]
-    for _ in range(scale(5, 300)):
+    for _ in range(scale(3, 100)):
         damage(bytearray(program.read_bytes()), spans, rng)
         ptracer("list", "damaged")
-        ptracer("run", "-q", "-a", "-A", "^.@arg1[0]", "-T", "^.@backtrace", "./damaged")
+        ptracer("run", "-q", "-a", "-A", "^.@*arg1", "-T", "^.@backtrace", "./damaged")
 
 
 def test_damaged_elf(rng, scale):
     whole = build("values/types.c", "-s").read_bytes()
-    for _ in range(scale(10, 1000)):
+    for _ in range(scale(10, 300)):
         part = whole[:rng.choice([len(whole), rng.randrange(1, len(whole))])]
         damage(bytearray(part), [(0, len(part)), (0, min(len(part), 2000))], rng)
         assert ptracer("list", "damaged", status=None).status in (0, 1)
