@@ -67,11 +67,14 @@ def at_scale() -> None:
         show("  time a call, over that at 10 million", [long / short / 10], "x", at_most=1.5)
         show("  memory at 10 million", [little], "MB", at_most=100)
         show("  memory at 100 million", [much], "MB", at_most=100)
-    about = info("100")
-    middle = (about["end_ts"] - about["start_ts"]) // 2
-    window = f"{middle}ns~{middle + MILLION}ns"
+
+
+def short_range() -> None:
+    about = info("seed")
+    length = about["end_ts"] - about["start_ts"]
+    window = f"{length * 1001 // 2}ns~{length * 1001 // 2 + length // 20}ns"
     assert ptracer("replay", "-r", window, "100").out.count("work(") > 10
-    show("replay of 1 ms out of 100 million calls",
+    show("replay of one 20,000th of 100 million calls",
          [seconds_for(PTRACER, "replay", "-r", window, "100") for _ in range(ROUNDS)],
          "s", at_most=1)
 
@@ -85,3 +88,4 @@ def measure() -> None:
     if have("uftrace"):
         beside_uftrace()
     at_scale()
+    short_range()
