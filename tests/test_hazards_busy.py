@@ -38,7 +38,7 @@ def test_a_hundred_busy_threads_and_the_control_socket_are_all_served():
 
 @pytest.mark.parametrize("kind", ["plain", "blocking", "ignoring"])
 def test_nothing_is_left(kind, engine):
-    with Busy(kind, 8) as target:
+    with Busy(kind, 8, flat_out=True) as target:
         target.advance()
         before = footprint(target.pid)
         for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:

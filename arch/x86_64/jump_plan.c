@@ -248,9 +248,10 @@ static file_addr find_island(struct planner *planner, size_t index)
 
 static void refuse_within(const struct planner *planner, struct span code)
 {
+    struct wish *wishes = planner->request->wishes;
     for (size_t i = 0; i < planner->request->wish_count; i++)
-        if (span_holds(code, planner->request->wishes[i].address))
-            planner->request->wishes[i].refusal = "there is no room for a jump";
+        if (span_holds(code, wishes[i].address) && !wishes[i].refusal)
+            wishes[i].refusal = "there is no room for a jump";
 }
 
 static int compare_drafts(const void *left, const void *right)

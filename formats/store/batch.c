@@ -157,6 +157,59 @@ static void pack_values(struct part *out, const struct value_column *column)
     buffer_add(&out->bytes, column->data.items, column->data.len);
 }
 
+/* Returns the calls whose times it has put: a long pause ends them. */
+static size_t put_series_times(struct batch *batch, const uint64_t *times, size_t most)
+{
+    vec_reserve(&batch->columns[COLUMN_OTHER_TIMES], 2 * most);
+    vec_reserve(&batch->columns[COLUMN_EXIT_TIMES], 2 * most);
+    struct buffer enters = batch->columns[COLUMN_OTHER_TIMES];
+    struct buffer exits = batch->columns[COLUMN_EXIT_TIMES];
+    uint64_t previous = batch->previous_ts;
+    size_t count = 0;
+    for (; count < most; count++, times += 2) {
+        if (((times[0] - previous) | (times[1] - times[0])) >> 14)
+            break;
+        put_short_varint(&enters, times[0] - previous);
+        put_short_varint(&exits, times[1] - times[0]);
+        previous = times[1];
+    }
+    batch->columns[COLUMN_OTHER_TIMES].len = enters.len;
+    batch->columns[COLUMN_EXIT_TIMES].len = exits.len;
+    batch->previous_ts = previous;
+    return count;
+}
+
+size_t batch_add_series(struct batch *batch, const struct series *series, uint32_t definition,
+                        size_t most)
+{
+    struct value_column *columns = &batch->values.items[2 * (size_t)definition];
+    if (!lane_holds(batch->lane, &series->model) || series->model.depth != batch->lane->depth ||
+        (OP_ENTER + definition) >> 14)
+        return 0;
+    for (int end = 0; end < 2; end++)
+        if (!columns[end].count || columns[end].lengths.len ||
+            columns[end].width != series->widths[end])
+            return 0;
+    size_t count = put_series_times(batch, series->times, most);
+
+    vec_reserve(&batch->columns[COLUMN_OPERATIONS], 4 * count);
+    struct buffer operations = batch->columns[COLUMN_OPERATIONS];
+    for (size_t i = 0; i < count; i++) {
+        put_short_varint(&operations, OP_ENTER + definition);
+        put_short_varint(&operations, OP_RETURN);
+    }
+    batch->columns[COLUMN_OPERATIONS].len = operations.len;
+    for (int end = 0; end < 2; end++) {
+        buffer_add(&columns[end].data, series->values[end], count * series->widths[end]);
+        columns[end].count += count;
+        batch->bytes += count * series->widths[end];
+    }
+    batch->header.events += 2 * count;
+    if (batch->previous_ts > batch->header.max_ts)
+        batch->header.max_ts = batch->previous_ts;
+    return count;
+}
+
 void batch_pack(const struct batch *batch, struct part parts[PART_COUNT])
 {
     for (size_t i = 0; i < PART_COUNT; i++)

@@ -135,6 +135,10 @@ static inline bool batch_add_usual(struct batch *batch, const struct event *even
     return true;
 }
 
+/** Adds up to `most` calls, as far as they are usual, and returns how many. */
+size_t batch_add_series(struct batch *batch, const struct series *series, uint32_t definition,
+                        size_t most);
+
 /** Replaces the contents of `parts` with those of the batch's chunk. */
 void batch_pack(const struct batch *batch, struct part parts[PART_COUNT]);
 

@@ -256,6 +256,18 @@ void store_write(struct store *store, const struct event *event)
     write_any(store, event);
 }
 
+size_t store_write_series(struct store *store, const struct series *series)
+{
+    uint32_t id = series->model.definition->id;
+    if (id >= store->known.len || store->known.items[id].usual_in != store->batch_number)
+        return 0;
+    size_t room = (MAX_CHUNK_EVENTS - 1 - store->batch->header.events) / 2;
+    size_t count = batch_add_series(store->batch, series, store->known.items[id].index,
+                                    series->count < room ? series->count : room);
+    store->summary.events += 2 * count;
+    return count;
+}
+
 static struct error *explain(struct store *store, struct error *err)
 {
     store->failed |= err != NULL;

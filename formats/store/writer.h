@@ -48,6 +48,9 @@ void store_set_start(struct store *store, uint64_t start_ts);
  */
 void store_write(struct store *store, const struct event *event);
 
+/** Writes the first calls of a series, for as long as that is quick. Returns how many, or 0. */
+size_t store_write_series(struct store *store, const struct series *series);
+
 /**
  * Hands on what has waited half a second. Call it at store_deadline; more often does no harm.
  * Returns a failed write, such as a full disk, once: the caller should then close the store.

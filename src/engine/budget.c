@@ -25,7 +25,7 @@ void budget_set_limit(struct budget *budget, uint32_t limit, uint64_t now)
 {
     budget->limit = limit;
     budget->credit = most_credit(budget) / 4;
-    budget->spent = budget->strained_since = 0;
+    budget->spent = budget->strained_length = budget->strained_cost = 0;
     budget->reviewed = now;
 }
 
@@ -111,12 +111,12 @@ static void cool(struct budget *budget)
 
 static void note_strain(struct budget *budget, uint64_t passed)
 {
-    if (!budget->strained_since || budget->spent < passed / 2) {
-        budget->strained_since = budget->reviewed;
-        budget->strained_cost = 0;
-    } else {
-        budget->strained_cost += budget->spent < passed ? budget->spent : passed;
-    }
+    if (budget->strained_length >= SECOND || passed > SECOND)
+        budget->strained_length = budget->strained_cost = 0;
+    if (passed > SECOND)
+        return;
+    budget->strained_length += passed;
+    budget->strained_cost += budget->spent < passed ? budget->spent : passed;
 }
 
 void budget_review(struct budget *budget, uint64_t now, struct gauges *changed)
@@ -141,8 +141,8 @@ void budget_review(struct budget *budget, uint64_t now, struct gauges *changed)
 
 struct gauge *budget_culprit(const struct budget *budget, unsigned *percent)
 {
-    uint64_t length = budget->reviewed - budget->strained_since;
-    if (budget->limit || !budget->strained_since || length < SECOND)
+    uint64_t length = budget->strained_length;
+    if (budget->limit || length < SECOND || budget->strained_cost < length / 4)
         return NULL;
     struct gauge *costliest = NULL;
     vec_foreach(each, &budget->warm)

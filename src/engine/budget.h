@@ -38,7 +38,7 @@ struct budget {
     struct gauges warm;
     struct gauges resting; /* the longest at rest first */
 
-    uint64_t strained_since, strained_cost;
+    uint64_t strained_length, strained_cost; /* of the last second or so */
 };
 
 /** `gauge` may be NULL, for a cost that is no one probe's. */
@@ -66,7 +66,8 @@ uint64_t budget_deadline(const struct budget *budget);
 /** Appends the gauges that have come to rest or woken. */
 void budget_review(struct budget *budget, uint64_t now, struct gauges *changed);
 
-/** With no limit: the costliest gauge, if hits have taken most of the last second; else NULL. */
+/** With no limit: the costliest gauge, if the last review ended a second of which hits took a
+ * quarter; else NULL. */
 struct gauge *budget_culprit(const struct budget *budget, unsigned *percent);
 
 /** Before a gauge's memory is freed. */

@@ -40,6 +40,9 @@ struct engine_listener {
      */
     void (*hit)(void *context, void *owner, struct event *event);
 
+    /** With `jumps`: many enters and exits at once. */
+    void (*hit_series)(void *context, void *owner, struct series *series);
+
     /** A probe could not be armed, or lost sight of calls, in some process. */
     void (*missed)(void *context, void *owner, const char *reason);
 

@@ -243,6 +243,14 @@ static void call_admit(struct filter *filter, struct track *track, const struct 
         call->enter->is_anchored = call->heritage.standing == STANDING_INSIDE;
 }
 
+static inline bool is_plain(const struct filter *filter, const struct track *track,
+                            const struct policy *policy, const struct heritage *heritage)
+{
+    return filter->is_plain && !track->queue.first &&
+           !(policy && (policy->clauses.len || policy->hidden)) && !heritage->depth &&
+           !heritage->least_duration && heritage->standing != STANDING_BARRED;
+}
+
 static void track_enter(struct filter *filter, struct track *track, const struct policy *policy,
                         struct event *event)
 {
@@ -259,11 +267,7 @@ static void track_enter(struct filter *filter, struct track *track, const struct
     call->enter = NULL;
     call->doubts = 0;
 
-    const struct heritage *heritage = &call->heritage;
-    bool is_plain = filter->is_plain && !track->queue.first &&
-                    !(policy && (policy->clauses.len || policy->hidden)) && !heritage->depth &&
-                    !heritage->least_duration && heritage->standing != STANDING_BARRED;
-    if (is_plain) {
+    if (is_plain(filter, track, policy, &call->heritage)) {
         call->heritage.level++;
         call->depth = track->queue.depth;
         queue_send(&track->queue, &filter->outlet, event);
@@ -362,6 +366,16 @@ void filter_push(struct filter *filter, const struct policy *policy, struct even
         track_pass(filter, track, event);
     if (track->queue.first)
         track_flush(filter, track);
+}
+
+bool filter_keeps_series(struct filter *filter, const struct policy *policy, struct series *series)
+{
+    const struct track *track = filter->current;
+    if (!track || track->id != series->model.track)
+        return false;
+    series->model.depth = track->queue.depth;
+    return is_plain(filter, track, policy,
+                    track->calls.len ? &vec_last(&track->calls).heritage : &(struct heritage){0});
 }
 
 static void tracks_free(struct filter *filter)

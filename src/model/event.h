@@ -103,3 +103,35 @@ static inline bool event_names_function(enum event_kind kind)
 {
     return kind <= EVENT_INLINE || kind == EVENT_THROTTLED;
 }
+
+/**
+ * Calls of one function, one after another on one track, each of which returns with no event inside
+ * it. The hottest functions come like this, and can be passed on without an event for each end.
+ */
+struct series {
+    struct event model; /* what the events have in common */
+    size_t count;
+    const uint64_t *times;    /* the entry and the exit of each call */
+    const uint8_t *values[2]; /* of all the enters, and of all the exits */
+    size_t widths[2];         /* of the values of one */
+};
+
+/** The enter or the exit of the first call. */
+static inline struct event series_event(const struct series *series, bool is_exit)
+{
+    struct event event = series->model;
+    event.kind = is_exit ? EVENT_EXIT : EVENT_ENTER;
+    event.ts = series->times[is_exit];
+    event.dur = event.ts - series->times[0];
+    event.values = bytes_of(series->values[is_exit], series->widths[is_exit]);
+    return event;
+}
+
+/** Takes calls off the front. */
+static inline void series_skip(struct series *series, size_t count)
+{
+    series->count -= count;
+    series->times += 2 * count;
+    series->values[0] += count * series->widths[0];
+    series->values[1] += count * series->widths[1];
+}

@@ -56,6 +56,21 @@ static void hit(void *context, void *owner, struct event *event)
         recording_add_steering(watch->recording, watch, event);
 }
 
+static void hit_series(void *context, void *owner, struct series *series)
+{
+    struct watch *watch = owner;
+    series->model.definition = &watch->definition;
+    while (series->count) {
+        size_t count = recording_add_series(watch->recording, watch, series);
+        watch->hits += count;
+        for (int end = 0; !count && end < 2; end++) {
+            struct event event = series_event(series, end);
+            hit(context, owner, &event);
+        }
+        series_skip(series, count ? count : 1);
+    }
+}
+
 static void missed(void *context, void *owner, const char *reason)
 {
     (void)context;
@@ -144,6 +159,7 @@ struct engine_listener tracer_listener(struct tracer *tracer)
         .context = tracer,
         .image_found = image_found,
         .hit = hit,
+        .hit_series = hit_series,
         .missed = missed,
         .fell_back = fell_back,
         .slowed = slowed,

@@ -75,6 +75,20 @@ static void keep_event(void *context, const struct event *event)
     write_event(recording, event);
 }
 
+size_t recording_add_series(struct recording *recording, const struct watch *watch,
+                            struct series *series)
+{
+    if (!recording->store || recording->viewer.show || recording->rotate_size ||
+        recording->quota.is_set || recording->quota.refused.len || watch->has_hidden_fields ||
+        series->times[0] < later(recording->since, recording->start_ts) ||
+        !filter_keeps_series(recording->filter, &watch->policy, series))
+        return 0;
+    size_t count = store_write_series(recording->store, series);
+    if (count)
+        recording->newest_ts = later(recording->newest_ts, series->times[2 * count - 1]);
+    return count;
+}
+
 struct recording *recording_new(char *base, unsigned channel, struct targets *targets,
                                 struct worker *worker)
 {

@@ -96,7 +96,12 @@ static inline void recording_add(struct recording *recording, const struct polic
         recording_steer(recording, ACTIONS_ROTATE, event->ts);
 }
 
-/** The same for an event of a watch with triggers that steer the recording, which it runs. */
+/** Takes the first calls of a series if nothing has to see them one by one. Returns how many. */
+size_t recording_add_series(struct recording *recording, const struct watch *watch,
+                            struct series *series);
+
+/** The same as recording_add for an event of a watch with triggers that steer the recording, which
+ * it runs. */
 void recording_add_steering(struct recording *recording, const struct watch *watch,
                             struct event *event);
 

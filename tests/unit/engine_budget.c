@@ -13,6 +13,8 @@ struct simulated {
 struct run {
     struct budget budget;
     uint64_t now, overhead;
+    struct gauge *culprit;
+    unsigned percent;
 };
 
 enum {
@@ -36,6 +38,7 @@ static void simulate(struct run *run, struct simulated *probes, size_t count, ui
         }
         if (run->now >= budget_deadline(&run->budget))
             budget_review(&run->budget, run->now, &changed);
+        run->culprit = budget_culprit(&run->budget, &run->percent) ?: run->culprit;
         while (changed.len) {
             struct simulated *probe = (struct simulated *)vec_pop(&changed);
             probe->rests += probe->gauge.is_resting;
@@ -76,12 +79,11 @@ TEST(with_no_limit_the_costliest_probe_is_named)
 {
     struct simulated probes[] = {{.period = 100}, {.period = 1}};
     struct run run = {.now = SECOND};
-    unsigned percent;
     simulate(&run, probes, 1, 2 * SECOND);
-    CHECK(!budget_culprit(&run.budget, &percent));
-    simulate(&run, probes, 2, SECOND / 2);
-    CHECK(budget_culprit(&run.budget, &percent) == &probes[1].gauge);
-    CHECK(percent > 60 && percent < 70 && !probes[1].rests);
+    CHECK(!run.culprit);
+    simulate(&run, probes, 2, SECOND);
+    CHECK(run.culprit == &probes[1].gauge);
+    CHECK(run.percent > 60 && run.percent < 70 && !probes[1].rests);
     budget_free(&run.budget);
 }
 

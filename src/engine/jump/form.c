@@ -155,7 +155,7 @@ bool form_find_plain(const struct form *form, const struct phase *phase, struct 
 {
     if (phase->fields.len > FORM_PLAIN_FIELDS)
         return false;
-    for (out->count = 0; out->count < phase->fields.len; out->count++) {
+    for (out->count = out->width = 0; out->count < phase->fields.len; out->count++) {
         const struct shape *shape = &phase->shapes[out->count];
         if (shape->kind != SHAPE_NUMBER || shape->bit_size || shape->data.offset ||
             shape->size > shape->data.size || shape->size > sizeof(uint64_t) ||
@@ -163,6 +163,7 @@ bool form_find_plain(const struct form *form, const struct phase *phase, struct 
             return false;
         out->fields[out->count].at = form->slots[shape->data.read].at;
         out->fields[out->count].size = shape->size;
+        out->width += 1 + shape->size;
     }
     return true;
 }

@@ -30,6 +30,7 @@ enum {
 /** For a phase whose every value is the low bytes of a register, and so needs no replay. */
 struct plain_form {
     size_t count;
+    size_t width; /* of all the values */
     struct {
         uint32_t at, size;
     } fields[FORM_PLAIN_FIELDS];
@@ -38,9 +39,9 @@ struct plain_form {
 /** False if the phase is not like that. */
 bool form_find_plain(const struct form *form, const struct phase *phase, struct plain_form *out);
 
-/** The values of a section, which are put in `room`. */
+/** The values of a section, which are put in `room`, of FORM_PLAIN_VALUES_SIZE bytes. */
 static inline struct bytes form_plain_values(const struct plain_form *plain, const uint8_t *section,
-                                             uint8_t room[FORM_PLAIN_VALUES_SIZE])
+                                             uint8_t *room)
 {
     uint8_t *at = room;
     for (size_t i = 0, count = plain->count; i < count; i++) {

@@ -13,11 +13,15 @@ enum {
 #define MOST_SKEW UINT64_C(1000000)
 
 /* A record can be committed after later ones were drained, and then takes their time. */
+static inline uint64_t time_after(const struct timebase *timebase, uint64_t ticks, uint64_t latest)
+{
+    uint64_t ts = timebase_convert(timebase, ticks);
+    return ts > latest && ts <= timebase->newest.nanoseconds ? ts : latest;
+}
+
 static inline uint64_t time_of(struct drain *drain, uint64_t ticks)
 {
-    uint64_t ts = timebase_convert(&drain->timebase, ticks), latest = drain->jump->latest;
-    return drain->jump->latest =
-               ts > latest && ts <= drain->timebase.newest.nanoseconds ? ts : latest;
+    return drain->jump->latest = time_after(&drain->timebase, ticks, drain->jump->latest);
 }
 
 static inline struct bytes record_of(const struct lane *lane)
@@ -87,62 +91,90 @@ static inline void pass_record(struct ring_reader *ring, uint32_t size)
         ring_release(ring);
 }
 
-/*
- * Most calls that come by the million have no traced callee, and their exit is the next record.
- * Such a call needs no place in the table. This takes as many as follow each other in one frame,
- * and leaves the lane on the last exit. Returns false, having done nothing, if the first is not
- * one.
- */
-static bool take_leaves(struct drain *drain, struct lane *lane, const struct recipe *recipe,
-                        const struct arrival *arrival, uint64_t until)
+/* A call whose exit is the next record, as it first appears. */
+struct leaf {
+    struct record_header in, out;
+    const uint8_t *in_record, *out_record;
+    uint32_t in_at, out_at; /* of the sections */
+};
+
+static bool find_leaf(const struct drain *drain, const struct lane *lane,
+                      const struct portion *entry, uint64_t until, struct leaf *leaf)
 {
-    const struct portion *entry = recipe->portions;
-    struct probe *probe = entry->use.probe;
-    const struct logging *logging = probe->logging;
-    struct ring_reader *ring = &lane->ring;
-    struct record_header in = lane->next, out;
-    const uint8_t *in_record = lane->record, *out_record = ring_peek_after(ring, in.size, &out);
-    const struct recipe *leaving = out_record ? recipe_of(drain, out.id) : NULL;
-    const struct portion *exit = leaving ? portion_for(leaving, probe) : NULL;
-    if (!exit || leaving->kind == TAP_ENTRY || out.frame != in.frame || out.ticks > until ||
-        entry->at + logging->entry.size > in.size || exit->at + logging->exit.size > out.size ||
-        map_get(&lane->thread->process->calls, in.frame))
+    const struct logging *logging = entry->use.probe->logging;
+    leaf->out_record = ring_peek_after(&lane->ring, lane->next.size, &leaf->out);
+    if (!leaf->out_record || leaf->out.frame != lane->next.frame || leaf->out.ticks > until)
         return false;
+    const struct recipe *recipe = recipe_of(drain, leaf->out.id);
+    const struct portion *exit = recipe ? portion_for(recipe, entry->use.probe) : NULL;
+    if (!exit || recipe->kind == TAP_ENTRY)
+        return false;
+    leaf->in = lane->next;
+    leaf->in_record = lane->record;
+    leaf->in_at = entry->at;
+    leaf->out_at = exit->at;
+    return entry->at + logging->entry.size <= leaf->in.size &&
+           exit->at + logging->exit.size <= leaf->out.size &&
+           !map_get(&lane->thread->process->calls, leaf->in.frame);
+}
 
-    const struct engine_listener *listener = &drain->engine->listener;
-    const struct record_header first_in = in, first_out = out;
-    struct event *event = &drain->event;
-    event->pid = lane->thread->process->pid;
-    event->tid = lane->thread->tid;
-    event->track = arrival->place.track->id;
-    unsigned count = 0;
-    for (uint64_t began = arrival->ts;; began = time_of(drain, in.ticks)) {
-        event->kind = EVENT_ENTER;
-        event->ts = began;
-        event->dur = 0;
-        event->values =
-            form_plain_values(&logging->plain_entry, in_record + entry->at, drain->values);
-        listener->hit(listener->context, probe->request.owner, event);
-        event->kind = EVENT_EXIT;
-        event->ts = time_of(drain, out.ticks);
-        event->dur = event->ts - began;
-        event->values =
-            form_plain_values(&logging->plain_exit, out_record + exit->at, drain->values);
-        listener->hit(listener->context, probe->request.owner, event);
-        count++;
-
-        pass_record(ring, first_in.size);
-        __builtin_prefetch(in_record + READ_AHEAD);
-        __builtin_prefetch(out_record + READ_AHEAD);
-        in_record = ring_peek_like(ring, first_out.size, &first_in, &in.ticks);
-        out_record = ring_peek_like(ring, first_out.size + first_in.size, &first_out, &out.ticks);
-        if (!in_record || !out_record || out.ticks > until)
+/* Gathers the leaf and those like it that follow, and leaves the lane on the last one's exit. */
+static size_t gather_leaves(struct drain *drain, struct lane *lane, const struct logging *logging,
+                            struct leaf leaf, uint64_t until)
+{
+    /* Copies, so that the compiler can keep them in registers across stores of bytes. */
+    const struct timebase timebase = drain->timebase;
+    const struct plain_form entry = logging->plain_entry, exit = logging->plain_exit;
+    struct ring_reader ring = lane->ring;
+    struct series_room *room = &drain->engine->jump->series;
+    uint8_t *enters = room->values[0], *exits = room->values[1];
+    uint64_t latest = drain->jump->latest;
+    size_t count = 0;
+    for (;;) {
+        room->times[2 * count] = latest = time_after(&timebase, leaf.in.ticks, latest);
+        room->times[2 * count + 1] = latest = time_after(&timebase, leaf.out.ticks, latest);
+        enters += form_plain_values(&entry, leaf.in_record + leaf.in_at, enters).len;
+        exits += form_plain_values(&exit, leaf.out_record + leaf.out_at, exits).len;
+        __builtin_prefetch(leaf.in_record + READ_AHEAD);
+        __builtin_prefetch(leaf.out_record + READ_AHEAD);
+        ring.tail += leaf.in.size;
+        leaf.in_record = ring_peek_like(&ring, leaf.out.size, &leaf.in, &leaf.in.ticks);
+        leaf.out_record =
+            ring_peek_like(&ring, leaf.out.size + leaf.in.size, &leaf.out, &leaf.out.ticks);
+        if (++count == SERIES_LENGTH || !leaf.in_record || !leaf.out_record ||
+            leaf.out.ticks > until)
             break;
-        pass_record(ring, first_out.size);
+        ring.tail += leaf.out.size;
     }
-    lane->next.size = first_out.size;
-    overhead_charge(drain->engine, probe, lane->thread, (uint64_t)count * 2 * OVERHEAD_OF_RECORD,
-                    count);
+    drain->jump->latest = latest;
+    pass_record(&lane->ring, ring.tail - lane->ring.tail);
+    lane->next.size = leaf.out.size;
+    return count;
+}
+
+/* Most calls that come by the million have no traced callee, and need no place in the table. */
+static bool take_leaves(struct drain *drain, struct lane *lane, const struct portion *entry,
+                        const struct track *track, uint64_t until)
+{
+    struct leaf leaf;
+    if (!find_leaf(drain, lane, entry, until, &leaf))
+        return false;
+    struct probe *probe = entry->use.probe;
+    struct series *series = &drain->series;
+    const struct series_room *room = &drain->engine->jump->series;
+    series->count = gather_leaves(drain, lane, probe->logging, leaf, until);
+    series->model.pid = lane->thread->process->pid;
+    series->model.tid = lane->thread->tid;
+    series->model.track = track->id;
+    series->times = room->times;
+    series->values[0] = room->values[0];
+    series->values[1] = room->values[1];
+    series->widths[0] = probe->logging->plain_entry.width;
+    series->widths[1] = probe->logging->plain_exit.width;
+    overhead_charge(drain->engine, probe, lane->thread, series->count * 2 * OVERHEAD_OF_RECORD,
+                    series->count);
+    const struct engine_listener *listener = &drain->engine->listener;
+    listener->hit_series(listener->context, probe->request.owner, series);
     return true;
 }
 
@@ -165,7 +197,8 @@ static inline bool take_entry(struct drain *drain, struct lane *lane, const stru
     arrival.ts = ts;
     memcpy(&arrival.return_address, lane->record + RECORD_EXTRA, sizeof(remote_addr));
     calls_arrive(&arrival);
-    if (may_be_leaf(recipe, lane->thread) && take_leaves(drain, lane, recipe, &arrival, until))
+    if (may_be_leaf(recipe, lane->thread) &&
+        take_leaves(drain, lane, recipe->portions, arrival.place.track, until))
         return true;
     for (size_t i = 0; i < recipe->count; i++) {
         const struct use *use = &recipe->portions[i].use;

@@ -11,7 +11,8 @@ struct drain {
     struct jump *jump;
     struct timebase timebase;
     struct scene scene;
-    struct event event; /* used again, as clearing one is slow */
+    struct event event; /* these are used again, as clearing one is slow */
+    struct series series;
     uint8_t values[FORM_PLAIN_VALUES_SIZE];
 };
 

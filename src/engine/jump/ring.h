@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 
 enum {
-    RING_SIZE_DEFAULT = 1 << 20,
+    RING_SIZE_DEFAULT = 4 << 20,
     RING_SIZE_LEAST = 4 << 10,
 };
 

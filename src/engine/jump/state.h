@@ -145,6 +145,15 @@ struct jump {
     uint64_t latest; /* the time of the last event */
 };
 
+enum {
+    SERIES_LENGTH = 256
+};
+
+struct series_room {
+    uint64_t times[2 * SERIES_LENGTH];
+    uint8_t values[2][SERIES_LENGTH * FORM_PLAIN_VALUES_SIZE];
+};
+
 struct jump_engine {
     struct keepers keepers;
     struct timebase timebase;
@@ -153,6 +162,7 @@ struct jump_engine {
     VEC(uint32_t) unused_ids;
     VEC(struct bytes) inputs;
     VEC(struct lane *) heap;
+    struct series_room series;
     uint64_t salts;
     uint32_t ring_size;
     unsigned ticks;

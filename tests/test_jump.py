@@ -1,0 +1,244 @@
+"""The jump engine: what takes a jump, and that it gives the trace that traps give."""
+
+import os
+import signal
+from collections import Counter
+
+import pytest
+
+from harness import (Target, attach, build, calls, events, footprint, info, only, ptracer,
+                     status_of, strict_json, wait_until)
+from harness.examining import TRACED
+
+JUMP = "--engine=jump"
+STEP = ("-A", "advance@arg1", "-R", "advance@retval")
+
+
+@pytest.fixture
+def program():
+    return build("situations/logged.c")
+
+
+def probes_of(pid):
+    status = strict_json(ptracer("-p", pid, "--status", "--json").out)
+    return {probe["fn"]: probe for probe in status["probes"]}
+
+
+def stops_during(target, request):
+    """How often the target's main thread went to sleep, which each stop makes it do."""
+    before = int(status_of(target.pid)["voluntary_ctxt_switches"])
+    target.ask(request)
+    return int(status_of(target.pid)["voluntary_ctxt_switches"]) - before
+
+
+def check_steps(found, count):
+    assert [(call.args["arg1"], call.ret) for call in found] == \
+        [(number, number * 31 + 1) for number in range(count)]
+
+
+@pytest.mark.parametrize("request_, function", [("calls", "advance"), ("tails", "by_tail")])
+def test_calls_take_no_stop(program, request_, function):
+    with Target(program) as target:
+        with attach(target, JUMP, "-A", f"{function}@arg1", "-R", f"{function}@retval"):
+            assert stops_during(target, f"{request_} 3000") < 100
+            assert probes_of(target.pid)[function]["engine"] == "jump"
+    check_steps(calls(), 3000)
+    assert {"fn": function, "module": program.name, "engine": "jump"} in info()["probes"]
+
+
+def test_what_is_not_safe_falls_back_and_says_why():
+    with Target(build("hazards/first_bytes.c"), "entered_within_five_bytes") as target:
+        with attach(target, JUMP, *TRACED, "-T", "traced_leaf@backtrace"):
+            target.ask()
+            probes = probes_of(target.pid)
+            text = ptracer("-p", target.pid, "--status").out
+    inside = "leads into its first five bytes"
+    reasons = {"looping": inside, "switching": inside, "shared": inside, "calling": inside,
+               "computing": "computes addresses", "tiny": "shorter than a jump",
+               "leaf": "backtrace"}
+    stored = {probe["fn"]: probe for probe in info()["probes"]}
+    for name, reason in reasons.items():
+        for probe in probes[f"traced_{name}"], stored[f"traced_{name}"]:
+            assert probe["engine"] == "trap" and reason in probe["reason"], probe
+        assert reason in text and reason in ptracer("info").out
+    for name in "cramped", "bare", "leaving":
+        assert probes[f"traced_{name}"]["engine"] == "jump"
+
+
+@pytest.mark.parametrize("argv", [["redis-server", "--version"], ["/usr/sbin/nginx", "-v"],
+                                  ["python3.11d", "-S", "-V"]], ids=lambda argv: argv[0])
+def test_nearly_every_function_of_real_programs_takes_the_jump(argv):
+    ptracer("run", "-q", JUMP, "-P", ".", *argv)
+    engines = Counter(probe["engine"] for probe in info()["probes"])
+    assert engines["jump"] > 500 and engines["jump"] >= 0.97 * engines.total()
+    assert calls()
+
+
+SPECS = {
+    "automatic": ["-a", "-P", "name_of;fill"],
+    "members": ["-A", "name_of@node->next->name,node->weight,*node->next", "-R", "name_of@errno"],
+    "read-at-return": ["-A", "fill@arg2", "-R", "fill@arg1/s", "-R", "name_of@scale"],
+    "bytes": ["-A", "name_of@node->name/b:flags", "--string-size", 3],
+    "condition": ["-A", "name_of@flags", "-T", "name_of@if:node->weight < 0 && flags != 2"],
+    "string-condition": ["-A", "name_of@flags", "-T", 'name_of@if:node->name != "first"'],
+    "condition-at-exit": ["-A", "name_of@flags", "-T", 'name_of@if:flags && retval == "last"'],
+    "filters": ["-P", "pass_values;name_of;fill;snprintf@plt", "-N", "name_of", "-D", 2],
+}
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_both_engines_give_the_same_trace(program, name):
+    traces = []
+    with Target(program) as target:
+        for engine in "trap", "jump":
+            with attach(target, f"--engine={engine}", "-o", engine, *SPECS[name]):
+                target.ask("values 30")
+            traces.append([{key: value for key, value in event.items() if key not in ("ts", "dur")}
+                           for event in events(engine)])
+    assert traces[0] and traces[0] == traces[1]
+    assert "jump" in {probe["engine"] for probe in info("jump")["probes"]}
+
+
+@pytest.mark.parametrize("request_, function", [("calls", "advance"), ("tails", "by_tail")])
+def test_rejected_calls_do_not_reach_the_ring(program, request_, function):
+    with Target(program) as target:
+        with attach(target, JUMP, "-A", f"{function}@arg1", "-R", f"{function}@retval",
+                    "-T", f"{function}@if:(arg1 & 0xffff) == 7"):
+            target.ask(f"{request_} 200000")
+            assert probes_of(target.pid)[function]["hits"] == 4
+    assert [call.ret for call in calls()] == [(7 + (n << 16)) * 31 + 1 for n in range(4)]
+
+
+def test_times_agree_with_the_clock(program):
+    with Target(program) as target, attach(target, JUMP, *STEP):
+        bounds = [[int(word) for word in line.split()] for line in target.ask("timed 200")]
+    slack = 200
+    for call, (before, after) in zip(calls(), bounds, strict=True):
+        assert before - slack <= call.enter["ts"] <= call.exit["ts"] <= after + slack
+
+
+def test_a_spec_changes_with_no_call_missed(program):
+    with Target(program) as target, attach(target, JUMP, *STEP, "-R", "outer"):
+        target.ask("calls 5")
+        ptracer("-p", target.pid, "-A", "advance@arg2/s")
+        target.ask("outer 5")
+        ptracer("-p", target.pid, "-U", "advance;outer")
+        wait_until(lambda: str(program) not in footprint(target.pid)["text"], "the jumps to go")
+        target.ask("calls 5")
+    check_steps(calls(fn="advance"), 10)
+    assert [call.args.get("arg2") for call in calls(fn="advance")] == [None] * 5 + ["some text"] * 5
+
+
+def test_a_small_ring_loses_nothing_when_writers_wait(program):
+    with Target(program) as target, attach(target, JUMP, "-b", "4k", *STEP):
+        target.ask("calls 5000")
+    check_steps(calls(), 5000)
+
+
+@pytest.mark.parametrize("scheme", ["locking", "lockless"])
+def test_a_stopped_tracer_costs_events_and_all_are_counted(program, scheme):
+    with Target(program, under=["-q", JUMP, f"--scheme={scheme}", "-b", "16k", *STEP,
+                                "-P", "outer"]) as target:
+        tracer = target.process.pid
+        os.kill(tracer, signal.SIGSTOP)
+        wait_until(lambda: status_of(tracer)["State"].startswith("T"), "the tracer to stop")
+        target.ask("outer 10000")
+        os.kill(tracer, signal.SIGCONT)
+        ptracer("-p", target.pid, "--status")
+        target.ask("calls 10")
+    trace = events()
+    lost = sum(event["count"] for event in only(trace, "lost"))
+    returns = sum(event["how"] == "return" for event in only(trace, "exit"))
+    assert lost > 15000 and len(only(trace, "enter")) + returns + lost == 2 * 10011
+    assert f"{lost:,}" in target.errors or str(lost) in target.errors
+    assert [call.how for call in calls(fn="outer")] == ["cut"]
+    steps = calls(fn="advance")
+    assert all(call.how == "cut" or call.ret == call.args["arg1"] * 31 + 1 for call in steps)
+    assert [(call.args["arg1"], call.enter["depth"]) for call in steps[-10:]] == \
+        [(number, 0) for number in range(10000, 10010)]
+
+
+@pytest.mark.parametrize("blocked", [0, 1])
+def test_wild_pointers_never_fault_the_target(program, blocked):
+    with Target(program) as target, attach(target, JUMP, "-A", "advance@arg1,arg2/s"):
+        target.ask(f"wild {blocked}")
+    assert [(call.args["arg2"], "unavailable" in call.enter, call.how) for call in calls()] == \
+        [("here", False, "return"), (None, True, "return"), (None, True, "return"),
+         (None, False, "return")] * 3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_target_that_scribbles_on_its_ring(program, seed):
+    with Target(program) as target:
+        with attach(target, JUMP, "-b", "4k", *STEP, "-A", "advance@arg2/s"):
+            target.ask(f"scribble {seed}")
+            ptracer("-p", target.pid, "--status")
+            target.ask("calls 10")
+    assert info()["lost"] > 0
+    assert [call.args["arg1"] for call in calls()[-5:]] == list(range(6005, 6010))
+
+
+def test_events_outlast_a_killed_target(program):
+    target = Target(program)
+    tracer = attach(target, JUMP, *STEP)
+    target.send("crash 1000")
+    target.finish(-signal.SIGKILL)
+    tracer.wait()
+    check_steps(calls(), 1000)
+
+
+@pytest.mark.parametrize("early", [False, True], ids=["while-traced", "before"])
+def test_a_target_that_uses_gs_keeps_it(program, early):
+    with Target(program) as target:
+        if early:
+            target.ask("use_gs 0")
+        with attach(target, JUMP, *STEP):
+            target.ask("use_gs 50")
+            own = target.ask("gs")
+            assert not early or "GS" in probes_of(target.pid)["advance"]["reason"]
+        assert target.ask("gs") == own
+    check_steps(calls(), 50)
+
+
+@pytest.mark.parametrize("killed", [False, True], ids=["detached", "killed-first"])
+def test_nothing_is_left(program, killed):
+    with Target(program) as target:
+        before = footprint(target.pid)
+        if killed:
+            attach(target, JUMP, *STEP, "-P", "by_tail").kill()
+            target.ask("tails 10")
+        with attach(target, JUMP, *STEP, "-P", "by_tail"):
+            target.ask("tails 100")
+        assert footprint(target.pid) == before and target.ask("gs") == ["0"]
+
+
+def test_each_of_many_threads_has_a_ring(program):
+    with Target(program) as target, attach(target, JUMP, *STEP):
+        target.ask("crowd 300")
+        target.ask("crowd 300")
+    found = calls()
+    assert sorted(call.args["arg1"] for call in found) == sorted(2 * list(range(300)))
+    assert len({call.enter["tid"] for call in found}) == 600
+
+
+@pytest.mark.parametrize("order", ["park attach resume detach", "attach park resume detach",
+                                   "attach park detach resume"])
+def test_a_signal_frame_within_the_first_five_bytes(program, order):
+    with Target(program) as target:
+        for action in order.split():
+            if action == "attach":
+                tracer = attach(target, JUMP, "-R", "load@retval")
+            elif action == "detach":
+                tracer.detach()
+            else:
+                target.ask(f"{action} 3")
+    assert [call.ret for call in calls()] == \
+        {"park attach resume detach": [1, 2, 3], "attach park resume detach": [1, 1, 2, 3],
+         "attach park detach resume": [None]}[order]
+
+
+@pytest.mark.parametrize("options, message", [
+    (["--scheme=lockless"], "--engine=jump"), (["-b", "1M"], "--engine=jump"),
+    ([JUMP, "--no-inject"], "--no-inject"), ([JUMP, "-b", "64G"], "at most")])
+def test_options_that_do_not_fit(options, message):
+    assert message in ptracer("run", *options, "true", status=2).err
