@@ -78,6 +78,18 @@ def test_output_parameters_and_errno(compiler, flags):
     assert call.exit["args"] == {"*name": "found", "*size": 5, "data": "abab", "len": 3, "errno": 2}
 
 
+def test_errno_has_names():
+    for name, count in ("ENOENT", 1), ("EINTR", 0):  # a condition sees what the call leaves
+        trigger = f'receive@if:errno == "{name}"'
+        assert len(traced(typed(), "-A", "receive@errno", "-T", trigger)) == count
+    assert "receive(errno=EINTR)" in ptracer("replay", "ptracer.data.1").out
+
+
+def test_text_at_an_offset():
+    [call] = traced(untyped(), "-A", "receive@arg1+4/s,((char *)arg1+5),arg1+6/b:2")
+    assert call.args == {"arg1+4": "hello", "arg1+6": "6c6c", "((char *)arg1+5)": "ello"}
+
+
 def test_strings():
     trace = traced(typed(), "-A", "text", "--string-size", 8)
     assert [(call.args["s"], "truncated" in call.enter) for call in trace[:6]] == [

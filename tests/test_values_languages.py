@@ -14,11 +14,11 @@ TITLE = "a title too long to be kept inside the string"
     ("g++", ["-O0"]), ("g++", ["-O2", "-gdwarf-4", "-fdebug-types-section"]), ("clang++", ["-O2"])])
 def test_cxx(compiler, flags):
     program = build("values/classes.cc", "-std=c++17", *flags, compiler=compiler)
-    names = ["Book::sell", "pay", "find", "twice", "count", "label", "keep", "operator<"]
+    names = ["Book::sell", "pay", "find", "twice", "count", "label", "keep", "pack", "operator<"]
     trace = traced(program, "-a", "-P", ";".join(f"shop::{name}" for name in names),
                    "-R", "shop::label@uses",
                    "-A", "shop::Book::sell@this->id,this->count,this->title,*this,shop::opened")
-    sell, pay, by_id, by_name, whole, real, count, label, keep, less = trace
+    sell, pay, by_id, by_name, whole, real, count, label, keep, pack, less = trace
     assert sell.args == {
         "this": ANY, "copies": 3, "this->id": 1, "this->count": 6, "this->title": TITLE,
         "shop::opened": 9,
@@ -32,6 +32,8 @@ def test_cxx(compiler, flags):
     assert label.args == {"name": "short", "copy": "a\0b", "view": "view", "uses": 1}
     assert (label.ret, label.exit["args"]) == ("shorta\0bview", {"uses": 2})
     assert (keep.args["after"], keep.ret) == (8, 9)
+    assert pack.args == {"names": ["tea", TITLE], "none": [], "boxes": [
+        {"width": 1, "height": 2, "depth": 3}, {"width": 4, "height": 5, "depth": 6}]}
     assert (less.args, less.ret) == ({"a": {"id": 1}, "b": {"id": 0}}, False)
 
 
@@ -45,7 +47,7 @@ def test_cxx_names_and_strings_with_no_dwarf():
     assert traced(program, "--demangle=no", "-P", "_ZN4shop4findEi")[0].fn == "_ZN4shop4findEi"
 
 
-@pytest.mark.parametrize("flags", [[], ["-O"], ["-Csymbol-mangling-version=v0"]])
+@pytest.mark.parametrize("flags", [[], ["-O", "-Csymbol-mangling-version=v0"]])
 def test_rust(flags):
     program = build("values/slices.rs", *flags)
     pairs, add, scalars, words, first = traced(
@@ -54,7 +56,7 @@ def test_rust(flags):
     assert pairs.args == {"maybe": None, "corner": {"__0": 5, "__1": 0.5}, "last": -3}
     assert (add.args["step"], add.args["self.total"], add.ret) == (2, 40, 42)
     assert (scalars.args, scalars.ret) == ({"a": -1, "b": 2.5, "c": True, "d": 65, "e": 7}, 74.5)
-    assert words.args == {"list": ANY, "name": "héllo", "numbers": [1, 2, 3], "owned": "mine",
+    assert words.args == {"list": [-1, -2], "name": "héllo", "numbers": [1, 2, 3], "owned": "mine",
                           "*list": [-1, -2]}
     assert (first.args, first.ret) == ({"line": "one two"}, "one")
     assert "fn slices::first(line: &str) -> &str" in ptracer("list", program, "slices::first").out

@@ -13,7 +13,7 @@ static const char *const kind_names[] = {
 
 static const char *const display_names[] = {
     [DISPLAY_DECIMAL] = "decimal", [DISPLAY_HEX] = "hex",   [DISPLAY_OCTAL] = "octal",
-    [DISPLAY_CHAR] = "char",       [DISPLAY_AUTO] = "auto",
+    [DISPLAY_CHAR] = "char",       [DISPLAY_AUTO] = "auto", [DISPLAY_ERRNO] = "errno",
 };
 
 static void put_enumerators(struct buffer *out, const struct type *type)

@@ -55,6 +55,9 @@ static void show_integer(struct buffer *out, const struct value *value, const st
     if (type->display == DISPLAY_HEX ||
         (type->display == DISPLAY_AUTO && is_like_an_address(value_integer(value, type)))) {
         number_put_hex(out, bits);
+    } else if (type->display == DISPLAY_ERRNO && bits && bits <= INT32_MAX &&
+               strerrorname_np((int)bits)) {
+        buffer_add_text(out, strerrorname_np((int)bits));
     } else if (type->display == DISPLAY_OCTAL) {
         buffer_add_text(out, bits ? "0" : "");
         number_put_base(out, bits, 8);

@@ -3,6 +3,9 @@
 
 #include "debuginfo/debug_file.h"
 
+static const struct ctype errno_type = {
+    CTYPE_INTEGER, "int", sizeof(int), sizeof(int), .is_signed = true, .display = DISPLAY_ERRNO};
+
 static bool is_floating(const struct ctype *type)
 {
     return type->kind == CTYPE_FLOAT || type->kind == CTYPE_COMPLEX;
@@ -246,7 +249,7 @@ struct error *root_evaluate(struct builder *builder, const struct term *term,
         return result(builder, term, item, out);
     case TERM_ERRNO:
         *out = thread_local(builder, read_link(builder, (struct link){.kind = LINK_ERRNO}),
-                            type_built_in("int"));
+                            &errno_type);
         return NULL;
     case TERM_NAME:
         return named(builder, term->name, out);

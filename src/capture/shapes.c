@@ -137,6 +137,29 @@ static struct shaped shape_elements(struct walk *walk, struct operand first, uin
     return finish(walk->builder, (struct type){TYPE_ARRAY, .element = model.type}, shape, VALUE_OK);
 }
 
+/** Whether all of its parts can be shown from a copy of its bytes. */
+static bool is_self_contained(const struct ctype *type)
+{
+    if (type->kind == CTYPE_ARRAY)
+        return is_self_contained(type->target);
+    for (size_t i = 0; type->kind == CTYPE_STRUCT && i < type->count; i++)
+        if (type->members[i].offset_slot || !is_self_contained(type->members[i].type))
+            return false;
+    return type->idiom != IDIOM_SHORT_TEXT;
+}
+
+/* A plan cannot divide, but an exact division by an odd number is a multiplication modulo 2^64. */
+static struct fetched divide_exactly(struct builder *builder, struct fetched number,
+                                     uint64_t divisor)
+{
+    int shift = __builtin_ctzll(divisor);
+    uint64_t odd = divisor >> shift, inverse = odd;
+    while (odd * inverse != 1)
+        inverse *= 2 - odd * inverse;
+    number = read_compute(builder, number, OPERATION_SHIFT_RIGHT, read_constant(builder, shift));
+    return read_compute(builder, number, OPERATION_MULTIPLY, read_constant(builder, inverse));
+}
+
 static struct shaped shape_idiom(struct walk *walk, struct operand whole)
 {
     struct builder *builder = walk->builder;
@@ -150,24 +173,19 @@ static struct shaped shape_idiom(struct walk *walk, struct operand whole)
     const struct ctype *element = ctype_target(type);
     if (!element->size || element->size > WHOLE_READ_MAX)
         return shape_unavailable(builder, element->size ? VALUE_TOO_LARGE : VALUE_UNKNOWN_TYPE);
+    if (type->idiom == IDIOM_RANGE)
+        count = divide_exactly(builder, read_compute(builder, count, OPERATION_SUBTRACT, at.base),
+                               element->size);
     struct fetched data = read_counted(builder, at, count, element->size, ELEMENTS_MAX);
+    if (!is_self_contained(element) && !data.status) /* its parts are found by its address */
+        return shape_elements(walk, operand_part(at, 0, element), ELEMENTS_MAX,
+                              (struct shape){SHAPE_ARRAY, .count = count.slice});
     struct operand first = {element, .kind = OPERAND_READ, .base = data};
     struct shaped shaped = shape_elements(walk, first, ELEMENTS_MAX,
                                           (struct shape){SHAPE_ARRAY, .count = count.slice});
     if (data.status)
         shaped.shape = (struct shape){SHAPE_UNAVAILABLE, .status = data.status};
     return shaped;
-}
-
-/** Whether all of its parts can be shown from a copy of its bytes. */
-static bool is_self_contained(const struct ctype *type)
-{
-    if (type->kind == CTYPE_ARRAY)
-        return is_self_contained(type->target);
-    for (size_t i = 0; type->kind == CTYPE_STRUCT && i < type->count; i++)
-        if (type->members[i].offset_slot || !is_self_contained(type->members[i].type))
-            return false;
-    return type->idiom != IDIOM_SHORT_TEXT;
 }
 
 static bool has_content(const struct ctype *type)
@@ -297,9 +315,7 @@ static struct type number_type(const struct ctype *own)
 {
     struct type type = {own->is_signed ? TYPE_SIGNED : TYPE_UNSIGNED, .size = own->size};
     if (own->kind == CTYPE_INTEGER) {
-        type.display = own->is_character ? DISPLAY_CHAR
-                       : own->is_octal   ? DISPLAY_OCTAL
-                                         : DISPLAY_DECIMAL;
+        type.display = own->is_character ? DISPLAY_CHAR : own->display;
     } else if (own->kind == CTYPE_ENUM) {
         type.kind = own->is_flags ? TYPE_FLAGS : TYPE_ENUM;
         type.is_signed = own->is_signed;

@@ -164,6 +164,17 @@ static struct error *select_word(struct builder *builder, int64_t offset, struct
     return NULL;
 }
 
+static struct error *move_address(struct builder *builder, int64_t offset, struct operand *operand)
+{
+    const struct ctype *type = operand->type;
+    struct fetched address = {0};
+    TRY(as_address(builder, operand, &address));
+    address = read_compute(builder, address, OPERATION_ADD, read_constant(builder, offset));
+    bool is_text = type && type->pointee == POINTEE_TEXT && !type->is_reference;
+    *operand = (struct operand){is_text ? type : NULL, .kind = OPERAND_READ, .base = address};
+    return NULL;
+}
+
 static struct error *dereference(struct builder *builder, struct operand *operand)
 {
     const struct ctype *type = operand->type;
@@ -225,6 +236,8 @@ struct error *term_evaluate(struct builder *builder, const struct term *term,
         return NULL;
     if (term->kind == TERM_WORD)
         return select_word(builder, term->number, out);
+    if (term->kind == TERM_OFFSET)
+        return move_address(builder, term->number, out);
     if (term->kind == TERM_CAST)
         return cast(builder, term, out);
     bool was_reference = out->type && out->type->is_reference;

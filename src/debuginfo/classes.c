@@ -117,19 +117,34 @@ static int64_t pointer_offset(const struct ctype *type)
     return type->kind == CTYPE_POINTER ? 0 : -1;
 }
 
+static bool find_element_type(Dwarf_Die *entry, struct ctype *type)
+{
+    die_foreach(child, entry)
+        if (dwarf_tag(&child) == DW_TAG_template_type_parameter)
+            return die_reference(&child, DW_AT_type, &type->origin->target);
+    return false;
+}
+
+static void find_library_vector(Dwarf_Die *entry, struct ctype *type)
+{
+    bool is_vector = !fnmatch("std::vector<*, std::allocator<*>", type->name, 0) ||
+                     !fnmatch("std::__1::vector<*, std::__1::allocator<*>", type->name, 0);
+    if (!is_vector || strstr(type->name, "vector<bool,") || type->size != 3 * WORD ||
+        !find_element_type(entry, type))
+        return;
+    type->idiom = IDIOM_RANGE;
+    type->length_offset = WORD;
+}
+
 static void find_rust_vector(Dwarf_Die *entry, struct ctype *type)
 {
     const struct member *buffer = member_called(type, "buf"), *length = member_called(type, "len");
     int64_t offset = buffer ? pointer_offset(buffer->type) : -1;
-    die_foreach(child, entry) {
-        if (offset < 0 || !length || dwarf_tag(&child) != DW_TAG_template_type_parameter ||
-            !die_reference(&child, DW_AT_type, &type->origin->target))
-            continue;
-        type->idiom = IDIOM_SLICE;
-        type->data_offset = buffer->bit_offset / 8 + offset;
-        type->length_offset = length->bit_offset / 8;
+    if (offset < 0 || !length || !find_element_type(entry, type))
         return;
-    }
+    type->idiom = IDIOM_SLICE;
+    type->data_offset = buffer->bit_offset / 8 + offset;
+    type->length_offset = length->bit_offset / 8;
 }
 
 static void find_rust_idiom(const char *name, Dwarf_Die *entry, struct ctype *type)
@@ -204,6 +219,7 @@ void type_find_idiom(struct debug *debug, Dwarf_Die *entry, struct ctype *type)
     if (unit->is_plain_c || unit->language == LANGUAGE_GO)
         return;
     find_library_string(type->name, type);
+    find_library_vector(entry, type);
     if (type->kind == CTYPE_STRUCT &&
         unit->language != LANGUAGE_C) /* a shared unit has no language */
         find_rust_idiom(type->name, entry, type);

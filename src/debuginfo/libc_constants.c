@@ -47,7 +47,7 @@ static const struct ctype sets[] = {
      .size = sizeof(int),
      .is_signed = true,
      .is_character = true},
-    {.kind = CTYPE_INTEGER, .name = "octal", .size = sizeof(int), .is_octal = true},
+    {.kind = CTYPE_INTEGER, .name = "octal", .size = sizeof(int), .display = DISPLAY_OCTAL},
     FLAGS(open, FIELD(O_RDONLY, O_ACCMODE), FIELD(O_WRONLY, O_ACCMODE), FIELD(O_RDWR, O_ACCMODE),
           BIT(O_CREAT), BIT(O_EXCL), BIT(O_NOCTTY), BIT(O_TRUNC), BIT(O_APPEND), BIT(O_NONBLOCK),
           BIT(O_SYNC), FIELD(O_DSYNC, O_SYNC), BIT(O_ASYNC), BIT(O_DIRECT), BIT(O_TMPFILE),

@@ -115,7 +115,7 @@ static void convert_pointer(const struct draft *draft, int tag)
     struct ctype *type = draft->type;
     type->kind = CTYPE_POINTER;
     type->size = type->alignment = WORD;
-    type->is_reference = tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type;
+    type->is_reference = tag != DW_TAG_pointer_type || type->name[0] == '&'; /* that is Rust's */
     Dwarf_Die target;
     if (!die_reference(draft->entry, DW_AT_type, &target))
         return;
@@ -279,9 +279,10 @@ static bool read_member(const struct draft *draft, Dwarf_Die *die, struct member
                               .bit_size = die_number(die, DW_AT_bit_size, 0),
                               .is_base = dwarf_tag(die) == DW_TAG_inheritance};
     Dwarf_Die base;
-    if (member->is_base)
-        member->name =
-            die_reference(die, DW_AT_type, &base) && type_peel(&base) ? dwarf_diename(&base) : NULL;
+    if (member->is_base && die_reference(die, DW_AT_type, &base) && type_peel(&base) &&
+        dwarf_diename(&base))
+        member->name = arena_strndup(&draft->debug->image->arena, dwarf_diename(&base),
+                                     strcspn(dwarf_diename(&base), "<"));
     member->is_artificial = member->name && strncmp(member->name, "_vptr", strlen("_vptr")) == 0;
     if (!read_offset(die, member))
         return false;

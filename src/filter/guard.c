@@ -3,6 +3,7 @@
 #include "model/item.h"
 #include "model/value.h"
 
+#include <errno.h>
 #include <math.h>
 
 /* Where one of the condition's items is among an event's values. */
@@ -121,8 +122,22 @@ static unsigned nature_of(const struct guard *guard, const struct operand *opera
     }
 }
 
+static const struct enumerator *errno_find(struct bytes name)
+{
+    static _Thread_local struct enumerator found;
+    for (found.value = 1; found.value <= EHWPOISON; found.value++) {
+        found.name = strerrorname_np((int)found.value);
+        if (found.name && strlen(found.name) == name.len &&
+            !memcmp(found.name, name.data, name.len))
+            return &found;
+    }
+    return NULL;
+}
+
 static const struct enumerator *enumerator_find(const struct type *type, struct bytes name)
 {
+    if (type && type->display == DISPLAY_ERRNO)
+        return errno_find(name);
     if (!type || (type->kind != TYPE_ENUM && type->kind != TYPE_FLAGS))
         return NULL;
     for (size_t i = 0; i < type->count; i++) {
@@ -162,7 +177,7 @@ static struct error *mismatch(const struct guard *guard, const struct operand *l
         return error_usage("%s is a string; compare it with \"text\" or NULL", key);
     if (other->kind != OPERAND_STRING)
         return error_usage("%s cannot be used with that kind of value", key);
-    if (type->kind == TYPE_ENUM || type->kind == TYPE_FLAGS)
+    if (type->kind == TYPE_ENUM || type->kind == TYPE_FLAGS || type->display == DISPLAY_ERRNO)
         return error_usage("the type of %s has no such enumerator", key);
     return error_usage("%s is a number here; write %s/s to read it as a string", key, key);
 }

@@ -30,6 +30,7 @@ enum idiom {
     IDIOM_NONE,
     IDIOM_TEXT,       /* a pointer to characters, and their number */
     IDIOM_SLICE,      /* a pointer to elements, and their number */
+    IDIOM_RANGE,      /* pointers to the first element and past the last */
     IDIOM_SHORT_TEXT, /* libc++'s string, which has a second layout for short text */
 };
 
@@ -48,8 +49,9 @@ struct ctype {
     const char *name; /* for messages */
     uint64_t size, alignment;
 
-    bool is_signed, is_character, is_octal, is_flags;
-    bool is_extended; /* a float in the x87 format */
+    bool is_signed, is_character, is_flags;
+    enum type_display display; /* of an integer that is not a character */
+    bool is_extended;          /* a float in the x87 format */
     bool is_reference;
     bool is_vector; /* an array that the processor has registers for */
     bool is_union;

@@ -23,6 +23,7 @@ enum term_kind {
     TERM_INDEX,  /* operand[`number`] */
     TERM_DEREF,  /* *operand */
     TERM_WORD,   /* *(operand+`number`): the word at a byte offset, whatever the type */
+    TERM_OFFSET, /* operand+`number`: an address, moved by bytes */
     TERM_CAST,   /* (`name` and `number` stars)operand */
 };
 

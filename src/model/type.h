@@ -31,6 +31,7 @@ enum type_display {
     DISPLAY_OCTAL,
     DISPLAY_CHAR,
     DISPLAY_AUTO, /* a word of unknown meaning: decimal when small, hex when like an address */
+    DISPLAY_ERRNO,
 };
 
 enum {

@@ -154,11 +154,19 @@ static struct error *parse_argument(struct parser *parser, struct term **term)
     return parse_place(parser, argument);
 }
 
+static struct error *parse_sum(struct parser *parser, struct term **term)
+{
+    TRY(parse_unary(parser, term));
+    if (!take(parser, "+"))
+        return NULL;
+    return take_number(parser, "an offset in bytes", INT32_MAX, &wrap(term, TERM_OFFSET)->number);
+}
+
 static struct error *parse_primary(struct parser *parser, struct term **term)
 {
     if (take(parser, "(")) {
         parser->open++;
-        TRY(parse_unary(parser, term));
+        TRY(parse_sum(parser, term));
         return take_closer(parser, ")");
     }
     if (at_numbered(parser, "arg") || at_numbered(parser, "fparg"))
@@ -329,7 +337,7 @@ static struct error *parse_item(struct parser *parser, struct item **out)
     AUTO(item) struct item *item = NEW(struct item);
     parser->key.len = 0;
     parser->key_copied = start;
-    TRY(parse_unary(parser, &item->term));
+    TRY(parse_sum(parser, &item->term));
     copy_key(parser);
     item->key = xstrdup(buffer_text(&parser->key));
     if (take(parser, "/"))

@@ -1,10 +1,11 @@
 /*
  * The parser of items.
  *
- *     item     unary ['/' format] [place]
+ *     item     sum ['/' format] [place]
+ *     sum      unary ['+' NUMBER]
  *     unary    '*' unary | '*(' unary ('+' | '-') NUMBER ')' | '(' TYPE '*'... ')' unary | postfix
  *     postfix  primary {'->' NAME | '.' NAME | '[' NUMBER ']'}
- *     primary  (argN | fpargN | retval) [place] | errno | NAME | '(' unary ')'
+ *     primary  (argN | fpargN | retval) [place] | errno | NAME | '(' sum ')'
  *     format   LETTER [BITS] | BITS | 'b:' (NUMBER | item)
  *     place    '%' REGISTER | '%stack+' NUMBER
  */

@@ -273,8 +273,7 @@ def _compare(function: Function, call: int, event: Event, flags: list[str],
                               f"{variable.type.name} {code} is {got}, not {value}")
 
 
-def check_program(seed: int, count: int, compiler: str, flags: list[str],
-                  options: tuple[str, ...] = ()) -> Counter[str]:
+def check_program(seed: int, count: int, compiler: str, flags: list[str]) -> Counter[str]:
     """Builds and traces one program, fails on any fault, and counts the scalars by verdict."""
     program = Program(seed, count)
     binary = build_text("generated.c", program.source(), "-w", "-Wno-psabi", *flags,
@@ -284,7 +283,7 @@ def check_program(seed: int, count: int, compiler: str, flags: list[str],
               *(word for each in function.parameters if each.use == "pointer"
                 for word in ["-A", f"{function.name}@{each.key}"])]]
     base = f"seed-{seed}"
-    result = ptracer("run", "-q", "-o", base, "-a", "-P", "^call_", *specs, *options, binary)
+    result = ptracer("run", "-q", "-o", base, "-a", "-P", "^call_", *specs, binary)
     assert result.out.splitlines() == program.output()
 
     functions = {function.name: function for function in program.functions}

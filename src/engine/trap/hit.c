@@ -122,6 +122,8 @@ static void serve_entry(struct hit *hit, const struct use *use)
         return;
     struct event event = {0};
     struct bytes saved = capture_use(hit, use, &event);
+    if (event.frame_count) /* naming frames for the first time is slow, and no part of the call */
+        arrival.ts = hit->ts = clock_now();
     exits_watch(hit->space, call_open(&arrival, use, saved, &event));
 }
 

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace shop
 {
@@ -87,6 +88,16 @@ TRACED int keep(std::unique_ptr<int> owner, int after)
     return *owner + after;
 }
 
+struct Size3 {
+    int width, height, depth;
+};
+
+TRACED size_t pack(const std::vector<std::string> &names, std::vector<Size3> boxes,
+                   std::vector<int> none)
+{
+    return names.size() + boxes.size() + none.size();
+}
+
 TRACED bool operator<(const Item &a, const Item &b)
 {
     return a.id < b.id;
@@ -109,5 +120,6 @@ int main()
     label("short", std::string("a\0b", 3), std::string_view("view, and no more").substr(0, 4),
           uses);
     keep(std::make_unique<int>(1), 8);
+    pack({"tea", book.title}, {{1, 2, 3}, {4, 5, 6}}, {});
     return Item{1} < Item{0};
 }

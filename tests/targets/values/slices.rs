@@ -46,8 +46,19 @@ fn main() {
     black_box(pairs(black_box(None), black_box((5, 0.5)), black_box(-3)));
     let mut counter = black_box(Counter { total: 40 });
     black_box(counter.add(black_box(2)));
-    black_box(scalars(black_box(-1), black_box(2.5), black_box(true), black_box('A'), black_box(7)));
+    black_box(scalars(
+        black_box(-1),
+        black_box(2.5),
+        black_box(true),
+        black_box('A'),
+        black_box(7),
+    ));
     let list = vec![-1, -2];
-    black_box(words(black_box("héllo"), black_box(&[1, 2, 3]), "mine".to_string(), black_box(&list)));
+    black_box(words(
+        black_box("héllo"),
+        black_box(&[1, 2, 3]),
+        "mine".to_string(),
+        black_box(&list),
+    ));
     black_box(first(black_box("one two")));
 }
