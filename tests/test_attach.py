@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import (PTRACER, Tracer, attach, calls, descriptors, footprint, info, ordinary_user,
-                     patched_text, ptracer, run, start_ptracer, tracer_of, wait_until)
+from harness import (PTRACER, Target, Tracer, attach, build_text, calls, descriptors, footprint,
+                     info, ordinary_user, patched_text, ptracer, run, start_ptracer, tracer_of,
+                     wait_until)
 from harness.commands import PATIENCE
 from harness.orders import IDS, Orders, ids, outline, sessions
 
@@ -123,5 +124,25 @@ def test_several_processes_share_a_session():
 
 
 def test_children_spares_a_ptracer_that_is_one_of_them():
-    run("bash", "-c", '"$0" -p $$ --children -P chdir --duration 1ms; cd /', PTRACER)
-    assert info()["complete"]
+    script = '"$0" -p $$ --children -P chdir --background; cd .; "$0" -p $$ --status --json; true'
+    assert '"processes":2,' in run("bash", "-c", script, PTRACER).out  # the shell and the client
+
+
+def test_children_that_are_left_out_are_mentioned():
+    with Orders() as target:
+        with attach(target, *IDS) as tracer:
+            assert tracer.messages == ""
+        target.ask("fork")
+        with attach(target, *IDS) as tracer:
+            assert "1 descendant" in tracer.messages and "--children" in tracer.messages
+
+
+def test_what_the_background_could_not_say_stays_with_the_session():
+    source = ".globl _start\n_start: mov $1, %eax; xor %ebx, %ebx; int $0x80\n"  # exit(0)
+    old = build_text("old.S", source, "-m32", "-nostdlib", "-static")
+    script = f"echo ready $$; read line; {old} || echo unable; echo ok; read line; true"
+    with Target("sh", "-c", script) as target, attach(target, "-P", "chdir"):
+        if target.ask():
+            pytest.skip("this kernel runs no 32-bit programs")
+        assert "32-bit" in ptracer("-p", target.pid, "--status").out
+    assert "32-bit" in str(info()["warnings"]) and "32-bit" in ptracer("replay").err

@@ -111,6 +111,11 @@ def test_cxx_names(options, expected):
     assert outline() == expected
 
 
+def test_a_name_that_lacks_its_namespace_is_offered_with_it():
+    said = ptracer("run", "-q", "-P", "Square::area", build("sessions/shapes.cc")).err
+    assert "did you mean 'geometry::Square::area'" in said
+
+
 @pytest.mark.skipif(not shutil.which("rustc"), reason="rustc is not installed")
 def test_rust_names():
     source = "mod shop { pub fn total(n: i64) -> i64 { n + 1 } } fn main() { shop::total(41); }"

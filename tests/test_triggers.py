@@ -177,3 +177,10 @@ def test_from_the_disk_to_the_ring_and_back():
         target.ask(1)
         assert tracer_of(target.pid) and str(program()) in patched_text(target.pid)
     assert all_ids() == [[0], [1], [2]]
+
+
+def test_a_comparison_that_cannot_apply_to_one_function_of_many_does_not_hold_there(engine):
+    assert trace_orders(engine, "-T", "^(handle|save)$@if:retval < 0", requests="5").err == ""
+    assert outline() == "handle"
+    trace_orders(engine, "-T", '^(handle|save)$@if:manner == "SLOW" || arg1 == 3', requests="5")
+    assert outline() == "handle .save"

@@ -64,8 +64,9 @@ void summary_free(struct summary *summary)
     *summary = (struct summary){0};
 }
 
-static const char *const kind_names[NOTE_KINDS] = {"module", "option", "probe", "missed", "thread"};
-static const char *const name_keys[NOTE_KINDS] = {"path", "text", "fn", "fn", "name"};
+static const char *const kind_names[NOTE_KINDS] = {"module", "option", "probe",
+                                                   "missed", "thread", "warning"};
+static const char *const name_keys[NOTE_KINDS] = {"path", "text", "fn", "fn", "name", "text"};
 
 static const char *detail_key(enum note_kind kind)
 {

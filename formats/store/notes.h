@@ -31,6 +31,7 @@ enum note_kind {
     NOTE_PROBE,
     NOTE_MISSED,
     NOTE_THREAD,
+    NOTE_WARNING,
     NOTE_KINDS,
 };
 
@@ -38,7 +39,7 @@ enum note_kind {
 struct note {
     enum note_kind kind;
     int32_t pid, tid;
-    const char *name; /* a module's path, an option, a function or a thread's name */
+    const char *name; /* a module's path, an option, a function, a thread's name or a warning */
     const char *module;
     const char *engine;
     const char *detail; /* a build ID in hexadecimal, or a reason */

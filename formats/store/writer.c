@@ -333,6 +333,11 @@ void store_note_missed(struct store *store, const char *function, const char *mo
     add_note(store, (struct note){NOTE_MISSED, 0, 0, function, module, NULL, reason});
 }
 
+void store_note_warning(struct store *store, const char *text)
+{
+    add_note(store, (struct note){NOTE_WARNING, .name = text});
+}
+
 void store_note_thread(struct store *store, int32_t pid, int32_t tid, const char *name)
 {
     add_note(store, (struct note){NOTE_THREAD, pid, tid, .name = name});

@@ -91,5 +91,9 @@ void store_note_probe(struct store *store, const char *function, const char *mod
 void store_note_missed(struct store *store, const char *function, const char *module,
                        const char *reason);
 
+/** Why calls may be missing that no one function accounts for, such as a process that was let go.
+ */
+void store_note_warning(struct store *store, const char *text);
+
 /** Readers list only the threads that have events, so naming others does no harm. */
 void store_note_thread(struct store *store, int32_t pid, int32_t tid, const char *name);

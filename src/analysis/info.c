@@ -156,6 +156,7 @@ static void put_json(struct buffer *out, const struct reading *reading, const st
     put_notes_json(out, "modules", &source->notes, NOTE_MODULE);
     put_notes_json(out, "probes", &source->notes, NOTE_PROBE);
     put_notes_json(out, "missed", &source->notes, NOTE_MISSED);
+    put_notes_json(out, "warnings", &source->notes, NOTE_WARNING);
     json_member_open(out, "problems", '[');
     vec_foreach(problem, &source->problems) {
         json_put_separator(out);
@@ -252,6 +253,7 @@ static void put_text(struct buffer *out, const struct reading *reading, const st
     put_notes(out, "modules", &source->notes, NOTE_MODULE);
     put_notes(out, "probes", &source->notes, NOTE_PROBE);
     put_notes(out, "missed", &source->notes, NOTE_MISSED);
+    put_notes(out, "warnings", &source->notes, NOTE_WARNING);
     vec_foreach(problem, &source->problems)
         put_line(out, problem == source->problems.items ? "problems" : "", *problem);
     buffer_add_byte(out, '\n');

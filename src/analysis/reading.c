@@ -110,6 +110,8 @@ static void warn_of_source(const struct reading *reading, const struct source *s
     if (source->problem_count > source->problems.len)
         say("%s: %zu more places are damaged", source->path,
             source->problem_count - source->problems.len);
+    vec_foreach(warning, &source->notes.of[NOTE_WARNING])
+        say("%s: while recording: %s", source->path, (*warning)->name);
     if (source->is_live && !reading->query->follow)
         say("%s is still being recorded; calls that are open show as cut", source->path);
     else if (!source->is_live && !source->summary.complete)

@@ -194,10 +194,10 @@ void functions_suggest(struct image *image, const char *name, struct suggestions
     image_load_symbols(image);
     vec_foreach(symbol, &image->symbols) {
         const char *own = function_name(&(*symbol)->function, NAME_SIMPLE);
-        const char *colon = strrchr(own, ':') ?: strrchr(own, '.');
         unsigned distance = near_distance(name, own, most);
-        if (distance > most && colon) /* its class or package may be all that was left out */
-            distance = near_distance(name, colon + 1, most);
+        /* Its namespace, class or package may be all that was left out. */
+        for (const char *rest = own; distance > most && (rest = strpbrk(rest, ":."));)
+            distance = near_distance(name, rest += strspn(rest, ":."), most);
         if (distance <= most && strcmp(own, name) != 0)
             suggest(out, own, distance);
     }

@@ -1,7 +1,6 @@
 #include "engine/attach.h"
 
 #include "base/clock.h"
-#include "base/say.h"
 #include "engine/chores.h"
 #include "engine/family.h"
 #include "engine/hold.h"
@@ -61,7 +60,9 @@ static struct error *inject_or_fall_back(struct space *space)
         return TAKE(err);
     TRY(gate_close(&space->memory, &space->gate));
     TRY(check_without_guard(space));
-    say("cannot inject code into %d: %s. Going on as with --no-inject: slower, and a killed "
+    engine_warn(
+        space->engine,
+        "cannot inject code into %d: %s. Going on as with --no-inject: slower, and a killed "
         "ptracer can take the process with it",
         space->processes.items[0]->pid, err->message);
     return NULL;
@@ -123,7 +124,8 @@ void space_arm_or_leave(struct space *space)
         return;
     }
     if (err->number != ESRCH)
-        say("cannot trace process %d, so letting it go: %s", pid, err->message);
+        engine_warn(space->engine, "cannot trace process %d, so letting it go: %s", pid,
+                    err->message);
     space_leave_saying(space);
 }
 

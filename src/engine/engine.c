@@ -54,6 +54,15 @@ void engine_free(struct engine *engine)
     free(engine);
 }
 
+void engine_warn(const struct engine *engine, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    engine->listener.warned(engine->listener.context, text);
+}
+
 size_t engine_process_count(const struct engine *engine)
 {
     return engine->process_count;

@@ -46,6 +46,9 @@ struct engine_listener {
     /** A probe could not be armed, or lost sight of calls, in some process. */
     void (*missed)(void *context, void *owner, const char *reason);
 
+    /** Calls may go unseen, or a process is less safe, for a reason that is no one probe's. */
+    void (*warned)(void *context, const char *text);
+
     /** With `jumps`: the probe is a trap after all, somewhere. At most once for each probe. */
     void (*fell_back)(void *context, void *owner, const char *reason);
 

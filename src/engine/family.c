@@ -1,7 +1,6 @@
 #include "engine/family.h"
 
 #include "base/clock.h"
-#include "base/say.h"
 #include "capture/capture.h"
 #include "engine/calls.h"
 #include "engine/jump/jump.h"
@@ -197,7 +196,8 @@ static struct process *process_fork(const struct thread *parent, pid_t child, ui
     AUTO(error) struct error *err = flags & CLONE_VM ? NULL : space_fork(parent, child, &space);
     if (err) {
         if (procfs_is_alive(child))
-            say("cannot follow child %d of %d: %s", child, parent->process->pid, err->message);
+            engine_warn(thread_space(parent)->engine, "cannot follow child %d of %d: %s", child,
+                        parent->process->pid, err->message);
         return NULL;
     }
     struct process *process = process_new(space, child);
@@ -297,16 +297,21 @@ static struct space *space_after_exec(struct engine *engine, const struct proces
         return NULL;
     procfs_name(pid, name);
     if (!arch_is_native(&regs)) {
-        say("process %d now runs %s, a 32-bit program, which cannot be traced; letting it go", pid,
+        engine_warn(
+            engine,
+            "process %d now runs %s, a 32-bit program, which cannot be traced; letting it go", pid,
             name);
         return NULL;
     }
     AUTO_FREE char *program = xasprintf("/proc/%d/exe", pid);
     if (!permission_is_full() && permission_exec_gains(getpid(), AT_FDCWD, program))
-        say("process %d runs %s without its set-uid privileges, because it is traced", pid, name);
+        engine_warn(engine,
+                    "process %d runs %s without its set-uid privileges, because it is traced", pid,
+                    name);
     AUTO(error) struct error *err = space_new(engine, pid, &space);
     if (err)
-        say("cannot trace %s in process %d, so letting it go: %s", name, pid, err->message);
+        engine_warn(engine, "cannot trace %s in process %d, so letting it go: %s", name, pid,
+                    err->message);
     return space;
 }
 

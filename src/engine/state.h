@@ -215,3 +215,6 @@ static inline struct engine *thread_engine(const struct thread *thread)
 {
     return thread->process->space->engine;
 }
+
+/** Tells the listener, which keeps it with the trace: see `warned`. */
+void engine_warn(const struct engine *engine, const char *format, ...) PRINTF(2, 3);

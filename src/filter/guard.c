@@ -13,10 +13,13 @@ struct place {
     const struct type *type;
 };
 
+_Static_assert(CONDITION_MAX_TESTS <= 128, "each needs a bit of void_tests");
+
 struct guard {
     const struct condition *condition;
     const struct definition *definition;
     bool needs_exit;
+    unsigned __int128 void_tests; /* a bit for each comparison that cannot apply */
     struct place places[];
 };
 
@@ -205,10 +208,11 @@ static struct error *test_check(const struct guard *guard, const struct test *te
     return mismatch(guard, left, right);
 }
 
-struct error *guard_new(const struct condition *condition, const struct definition *definition,
-                        struct guard **out)
+/* Always makes the guard, and returns the first thing in it that cannot apply. */
+static struct error *guard_bind(const struct condition *condition,
+                                const struct definition *definition, struct guard **out)
 {
-    AUTO(guard)
+    struct error *first = NULL;
     struct guard *guard = xcalloc(1, sizeof *guard + condition->items.len * sizeof(struct place));
     guard->condition = condition;
     guard->definition = definition;
@@ -218,14 +222,36 @@ struct error *guard_new(const struct condition *condition, const struct definiti
         struct place *place = &guard->places[i];
         if (!wanted->at_exit && place_find(definition->entry, wanted, place))
             continue;
-        if (!place_find(definition->exit, wanted, place))
-            return error_wrap(item_missing(wanted->key, definition), "if:%s", condition->text);
-        guard->needs_exit = place->at_exit = true;
+        if (place_find(definition->exit, wanted, place))
+            guard->needs_exit = place->at_exit = true;
+        else if (!first)
+            first = error_wrap(item_missing(wanted->key, definition), "if:%s", condition->text);
     }
-    vec_foreach(test, &condition->tests)
-        TRY(error_wrap(test_check(guard, test), "%s@if:%s", definition->function, condition->text));
+    for (size_t i = 0; i < condition->tests.len; i++) {
+        struct error *err = test_check(guard, &condition->tests.items[i]);
+        guard->void_tests |= (unsigned __int128)(err != NULL) << i;
+        first =
+            error_first(first, error_wrap(err, "%s@if:%s", definition->function, condition->text));
+    }
+    *out = guard;
+    return first;
+}
+
+struct error *guard_new(const struct condition *condition, const struct definition *definition,
+                        struct guard **out)
+{
+    AUTO(guard) struct guard *guard = NULL;
+    TRY(guard_bind(condition, definition, &guard));
     *out = TAKE(guard);
     return NULL;
+}
+
+struct guard *guard_new_lenient(const struct condition *condition,
+                                const struct definition *definition)
+{
+    struct guard *guard;
+    error_free(guard_bind(condition, definition, &guard));
+    return guard;
 }
 
 void guard_free(struct guard *guard)
@@ -242,7 +268,7 @@ static struct datum datum_of_item(const struct call_facts *facts, const struct p
 {
     const struct type *type = place->type;
     struct datum datum = {.type = type};
-    if (place->at_exit && (!facts->exit || facts->exit->how != EXIT_RETURN))
+    if (!type || (place->at_exit && (!facts->exit || facts->exit->how != EXIT_RETURN)))
         return datum;
     const struct definition *definition = facts->guard->definition;
     struct fields fields = place->at_exit ? definition->exit : definition->entry;
@@ -404,7 +430,7 @@ static enum verdict judge(const struct call_facts *facts, size_t index)
 {
     const struct test *test = &facts->guard->condition->tests.items[index];
     if (test->kind >= TEST_TRUE)
-        return compare(facts, test);
+        return facts->guard->void_tests >> index & 1 ? VERDICT_UNKNOWN : compare(facts, test);
     enum verdict first = judge(facts, test->first);
     if (test->kind == TEST_NOT)
         return VERDICT_TRUE - first;

@@ -21,6 +21,10 @@ enum verdict {
  */
 MUST_USE struct error *guard_new(const struct condition *condition,
                                  const struct definition *definition, struct guard **out);
+
+/** The same, but a comparison that guard_new would refuse is always unknown. */
+struct guard *guard_new_lenient(const struct condition *condition,
+                                const struct definition *definition);
 void guard_free(struct guard *guard);
 DEFINE_AUTO(guard)
 

@@ -15,18 +15,29 @@ static void policy_clear(struct policy *policy, enum rule_kind kind)
     }
 }
 
-struct error *policy_add(struct policy *policy, const struct rule *rule,
-                         const struct definition *definition)
+static void clause_add(struct policy *policy, const struct rule *rule, struct guard *guard)
 {
-    struct clause clause = {.rule = rule};
-    if (rule->condition)
-        TRY(guard_new(rule->condition, definition, &clause.guard));
     if (rule->clears)
         policy_clear(policy, rule->kind);
     if (rule->actions || rule->condition)
-        vec_push(&policy->clauses, clause);
+        vec_push(&policy->clauses, (struct clause){rule, guard});
     policy->actions |= rule->actions;
+}
+
+struct error *policy_add(struct policy *policy, const struct rule *rule,
+                         const struct definition *definition)
+{
+    struct guard *guard = NULL;
+    if (rule->condition)
+        TRY(guard_new(rule->condition, definition, &guard));
+    clause_add(policy, rule, guard);
     return NULL;
+}
+
+void policy_add_lenient(struct policy *policy, const struct rule *rule,
+                        const struct definition *definition)
+{
+    clause_add(policy, rule, guard_new_lenient(rule->condition, definition));
 }
 
 void policy_free(struct policy *policy)

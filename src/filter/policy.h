@@ -22,4 +22,8 @@ struct policy {
  */
 MUST_USE struct error *policy_add(struct policy *policy, const struct rule *rule,
                                   const struct definition *definition);
+
+/** For a rule whose condition policy_add has refused: what cannot apply does not hold. */
+void policy_add_lenient(struct policy *policy, const struct rule *rule,
+                        const struct definition *definition);
 void policy_free(struct policy *policy);

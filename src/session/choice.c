@@ -67,7 +67,8 @@ static bool is_start_up_code(const struct function *function)
     return false;
 }
 
-bool pattern_reaches(const struct pattern *pattern, const struct known_image *known, bool as_wildcard)
+bool pattern_reaches(const struct pattern *pattern, const struct known_image *known,
+                     bool as_wildcard)
 {
     bool is_executable = known->role == ROLE_EXECUTABLE;
     return pattern_covers(pattern, image_name(known->image), is_executable, as_wildcard) ||

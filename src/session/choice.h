@@ -31,7 +31,8 @@ struct choice {
 };
 
 /** pattern_covers, for an image under each of its names. */
-bool pattern_reaches(const struct pattern *pattern, const struct known_image *known, bool as_wildcard);
+bool pattern_reaches(const struct pattern *pattern, const struct known_image *known,
+                     bool as_wildcard);
 
 /** Takes a share of the rule. */
 struct choice *choice_new(struct rule *rule);

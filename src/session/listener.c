@@ -85,6 +85,18 @@ static void missed(void *context, void *owner, const char *reason)
         notes_write_watch(recording->store, watch);
 }
 
+static void warned(void *context, const char *text)
+{
+    struct tracer *tracer = context;
+    if (targets_add_warning(&tracer->targets, text))
+        say("%s", text);
+    vec_foreach(each, &tracer->recordings) {
+        struct recording *recording = *each;
+        if (recording->store && recording->warning_count++ < MAX_WARNINGS)
+            store_note_warning(recording->store, text);
+    }
+}
+
 static void fell_back(void *context, void *owner, const char *reason)
 {
     (void)context;
@@ -161,6 +173,7 @@ struct engine_listener tracer_listener(struct tracer *tracer)
         .hit = hit,
         .hit_series = hit_series,
         .missed = missed,
+        .warned = warned,
         .fell_back = fell_back,
         .slowed = slowed,
         .released = released,

@@ -160,6 +160,7 @@ static void store_begin(struct recording *recording, struct store *store, uint64
 {
     recording->store = store;
     recording->start_ts = ts;
+    recording->warning_count = 0;
     recording->rotate_at = recording->rotate_time ? ts + recording->rotate_time : NEVER;
     recording->is_full = false;
     store_set_start(store, ts);
@@ -209,6 +210,8 @@ static void snapshot(struct recording *recording, uint64_t ts)
     struct store *store = store_next(recording);
     if (!store)
         return;
+    vec_foreach(warning, &recording->targets->warnings)
+        store_note_warning(store, *warning);
     ts = later(ts, recording->newest_ts);
     archive_finish(&recording->archive, store, ring_take(recording->ring, ts), ts);
     archive_prune(&recording->archive, false);

@@ -240,8 +240,8 @@ static bool pick_needs_probe(const struct pick *pick)
 }
 
 /* A wildcard finds no inlined copies, but it must be able to take away those that a name found. */
-static void inlined_apply(const struct spec_set *spec, const struct choice *choice, const struct targets *targets,
-                          struct picks *picks)
+static void inlined_apply(const struct spec_set *spec, const struct choice *choice,
+                          const struct targets *targets, struct picks *picks)
 {
     const struct pattern *pattern = &choice->rule->pattern;
     if (choice->has_exact || !pattern->wildcard || pattern->scope == SCOPE_PLT ||

@@ -19,6 +19,16 @@ static struct error *engine_options_check(const struct command *command)
     return NULL;
 }
 
+/* The named processes, and then their descendants. */
+static struct pids family_of(const struct tracer *tracer)
+{
+    struct pids family = {0};
+    vec_foreach(pid, &tracer->targets.pids)
+        vec_push(&family, *pid);
+    pids_add_descendants(&family);
+    return family;
+}
+
 /*
  * Calls `step` on each descendant that is not traced yet. One that cannot be traced is no reason
  * to give up on the rest. Returns how many it went well for.
@@ -26,10 +36,7 @@ static struct error *engine_options_check(const struct command *command)
 static size_t children_visit(struct tracer *tracer, struct error *step(struct engine *, pid_t),
                              struct pids *refused)
 {
-    struct pids family = {0};
-    vec_foreach(pid, &tracer->targets.pids)
-        vec_push(&family, *pid);
-    pids_add_descendants(&family);
+    struct pids family = family_of(tracer);
     size_t count = 0;
     for (size_t i = tracer->targets.pids.len; i < family.len; i++) {
         pid_t pid = family.items[i];
@@ -63,6 +70,20 @@ static void debug_fetch(const struct targets *targets, const struct command *com
         rule_fetch_debug(*rule, targets);
 }
 
+/* A server's work is often all done by children that it made long ago. */
+static void children_mention(const struct tracer *tracer)
+{
+    struct pids family = family_of(tracer);
+    size_t count = 0;
+    for (size_t i = tracer->targets.pids.len; i < family.len; i++)
+        count += pid_is_at_large(family.items[i]);
+    vec_free(&family);
+    if (count)
+        say("%s has %zu %s that %s not traced; --children takes %s in too", tracer->targets.title,
+            count, count == 1 ? "descendant" : "descendants", count == 1 ? "is" : "are",
+            count == 1 ? "it" : "them");
+}
+
 static struct error *survey(struct tracer *tracer, const struct command *command)
 {
     vec_foreach(pid, &tracer->targets.pids)
@@ -77,6 +98,8 @@ static struct error *survey(struct tracer *tracer, const struct command *command
     struct recording *recording = tracer->recordings.items[0];
     TRY(change_specs(recording, command, command_has_specs(command), command->pending));
     recording_update(recording);
+    if (!command->children && !command->no_follow)
+        children_mention(tracer);
     return NULL;
 }
 

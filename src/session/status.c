@@ -9,6 +9,7 @@ enum {
     MAX_FINISHED_JSON = 1000, /* of each base, the newest */
     MAX_FINISHED_TEXT = 10,
     MAX_PROBES_TEXT = 50, /* the most often hit */
+    MAX_IDLE_TEXT = 10,   /* rows, past which those with no hits are left out */
 };
 
 struct session_row {
@@ -144,6 +145,12 @@ void status_write_json(const struct tracer *tracer, const struct recording *addr
     json_array(tracer, "probes", json_probes, out);
     json_array(tracer, "pending", json_pending, out);
     json_array(tracer, "missed", json_missed, out);
+    json_member_open(out, "warnings", '[');
+    vec_foreach(warning, &tracer->targets.warnings) {
+        json_put_separator(out);
+        json_put_text(out, *warning);
+    }
+    buffer_add_byte(out, ']');
     buffer_add_text(out, "}\n");
 }
 
@@ -185,17 +192,23 @@ static void text_probes(const struct recording *recording, struct buffer *out)
         if (is_at_work(*watch))
             vec_push(&sorted, *watch);
     vec_sort(&sorted, compare_hits);
-    if (sorted.len)
+    size_t shown = sorted.len < MAX_PROBES_TEXT ? sorted.len : MAX_PROBES_TEXT;
+    while (shown > MAX_IDLE_TEXT && !sorted.items[shown - 1]->hits)
+        shown--;
+    if (shown) {
+        buffer_add_byte(out, '\n');
         line_add(out, "  %-10s %12s  %s", "ENGINE", "HITS", "FUNCTION");
-    for (size_t i = 0; i < sorted.len && i < MAX_PROBES_TEXT; i++) {
+    }
+    for (size_t i = 0; i < shown; i++) {
         const struct definition *definition = &sorted.items[i]->definition;
         const char *fallback = sorted.items[i]->fallback;
         line_add(out, "  %-10s %12" PRIu64 "  %s@%s%s%s", definition->engine, sorted.items[i]->hits,
                  definition->function, definition->module, fallback ? ": " : "",
                  fallback ? fallback : "");
     }
-    if (sorted.len > MAX_PROBES_TEXT)
-        line_add(out, "  and %zu more, which --json lists", sorted.len - MAX_PROBES_TEXT);
+    if (shown < sorted.len)
+        line_add(out, "  and %zu more%s; --json lists them", sorted.len - shown,
+                 sorted.items[shown]->hits ? "" : " with no hits");
     vec_free(&sorted);
 }
 
@@ -215,6 +228,8 @@ void status_write_text(const struct tracer *tracer, struct buffer *out)
     size_t processes = engine_process_count(tracer->targets.engine);
     line_add(out, "ptracer %d holds %zu process%s: %s", getpid(), processes,
              processes == 1 ? "" : "es", tracer->targets.command_line);
+    vec_foreach(warning, &tracer->targets.warnings)
+        line_add(out, "warning: %s", *warning);
     vec_foreach(recording, &tracer->recordings) {
         buffer_add_byte(out, '\n');
         text_sessions(*recording, out);

@@ -3,6 +3,7 @@
 #include "base/file.h"
 
 #include <dirent.h>
+#include <glob.h>
 #include <stdio.h>
 
 enum {
@@ -15,6 +16,9 @@ void targets_free(struct targets *targets)
     map_foreach(entry, &targets->threads)
         free(entry->value);
     map_free(&targets->threads);
+    vec_foreach(warning, &targets->warnings)
+        free(*warning);
+    vec_free(&targets->warnings);
     vec_free(&targets->pids);
     vec_free(&targets->images);
     vec_free(&targets->search_order);
@@ -38,6 +42,19 @@ struct known_image *targets_find_image(const struct targets *targets, const stru
     while (known->image != image)
         known++;
     return known;
+}
+
+bool targets_add_warning(struct targets *targets, const char *text)
+{
+    vec_foreach(warning, &targets->warnings)
+        if (strcmp(*warning, text) == 0)
+            return false;
+    if (targets->warnings.len == MAX_WARNINGS) {
+        free(targets->warnings.items[0]);
+        vec_remove(&targets->warnings, 0);
+    }
+    vec_push(&targets->warnings, xstrdup(text));
+    return true;
 }
 
 void targets_name_thread(struct targets *targets, pid_t pid, pid_t tid, const char *name)
@@ -110,9 +127,42 @@ bool pid_is_at_large(pid_t pid)
     return tracer >= 0 && tracer != gettid();
 }
 
-/* Not every kernel has /proc/PID/task/TID/children, so this asks each process for its parent. */
+/* This process, or the one that waits for it to go into the background. */
+static bool is_ours(pid_t pid)
+{
+    if (pid != getppid())
+        return pid == getpid();
+    SCOPED(buffer) struct buffer theirs = {0};
+    SCOPED(buffer) struct buffer ours = {0};
+    proc_read(pid, "cmdline", &theirs);
+    proc_read(getpid(), "cmdline", &ours);
+    return theirs.len && theirs.len == ours.len && memcmp(theirs.items, ours.items, ours.len) == 0;
+}
+
+/* Whether any thread of the process may have a child. It spares most attaches the search below. */
+static bool may_have_children(pid_t pid)
+{
+    AUTO_FREE char *pattern = xasprintf("/proc/%d/task/*/children", pid);
+    glob_t lists = {0};
+    bool may = glob(pattern, GLOB_NOSORT, NULL, &lists) != 0;
+    for (size_t i = 0; i < lists.gl_pathc && !may; i++) {
+        SCOPED(buffer) struct buffer children = {0};
+        error_free(file_read(lists.gl_pathv[i], MAX_PROC_FILE, &children));
+        may = children.len;
+    }
+    globfree(&lists);
+    return may;
+}
+
+/* Not every kernel has those lists, so this asks each process for its parent. */
 void pids_add_descendants(struct pids *pids)
 {
+    bool is_needed = false;
+    vec_foreach(pid, pids)
+        is_needed = is_needed || may_have_children(*pid);
+    if (!is_needed)
+        return;
+
     struct kin {
         pid_t pid, parent;
     };
@@ -122,7 +172,7 @@ void pids_add_descendants(struct pids *pids)
         return;
     for (const struct dirent *entry; (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && pid != getpid())
+        if (pid > 0 && !is_ours(pid))
             vec_push(&all, (struct kin){pid, status_pid(pid, "\nPPid:")});
     }
     closedir(proc);

@@ -10,7 +10,7 @@ struct known_image {
     struct image *image;
     enum image_role role;
     const char *alias; /* the name that a program was started by, through a link; or NULL */
-    bool was_hinted; /* the user has been told that it lacks debug information */
+    bool was_hinted;   /* the user has been told that it lacks debug information */
 };
 
 struct known_thread {
@@ -23,6 +23,10 @@ struct pids {
     size_t len, cap;
 };
 
+enum {
+    MAX_WARNINGS = 100
+};
+
 struct targets {
     struct engine *engine;
     bool has_jumps;   /* --engine=jump */
@@ -33,6 +37,7 @@ struct targets {
     VEC(struct known_image) images;   /* in the order found; it only grows */
     VEC(struct image *) search_order; /* the same, the newest executable first */
     struct map threads;               /* live ones that have had a hit, by tid */
+    VEC(char *) warnings;             /* the engine's, each once; the newest, if there were many */
 };
 
 /** The engine is the caller's to free. */
@@ -42,6 +47,9 @@ void targets_add_image(struct targets *targets, struct image *image, enum image_
 
 /** It must have been added. */
 struct known_image *targets_find_image(const struct targets *targets, const struct image *image);
+
+/** Returns false if it is there already. */
+bool targets_add_warning(struct targets *targets, const char *text);
 
 void targets_name_thread(struct targets *targets, pid_t pid, pid_t tid, const char *name);
 

@@ -137,12 +137,21 @@ static struct error *watch_build(struct watch *watch, const struct targets *targ
     TRY(watch_compile(watch, targets, lenient));
     watch_set_fields(watch);
     watch->policy.hidden = !pick->is_selected;
-    for (size_t i = first_clause(pick); i < pick->rules.len; i++)
-        if (is_clause(pick, pick->rules.items[i]))
-            TRY(policy_add(&watch->policy, pick->rules.items[i], &watch->judged));
+    bool is_whole = true;
+    for (size_t i = first_clause(pick); i < pick->rules.len; i++) {
+        const struct rule *rule = pick->rules.items[i];
+        if (!is_clause(pick, rule))
+            continue;
+        AUTO(error) struct error *err = policy_add(&watch->policy, rule, &watch->judged);
+        if (err && !lenient)
+            return TAKE(err);
+        if (err)
+            policy_add_lenient(&watch->policy, rule, &watch->judged);
+        is_whole &= !err;
+    }
     /* With no action, a call that a condition turns away has no effect on anything. */
     vec_foreach(clause, &watch->policy.clauses)
-        if (!watch->policy.actions && clause->guard)
+        if (is_whole && !watch->policy.actions && clause->guard)
             vec_push(&watch->conditions, clause->rule->condition);
     return NULL;
 }

@@ -30,8 +30,8 @@ struct watch {
 };
 
 /**
- * Takes the pick's rules. An item that cannot apply becomes an unavailable value; whatever else is
- * wrong makes the watch unusable.
+ * Takes the pick's rules. An item that cannot apply becomes an unavailable value, and a comparison
+ * that cannot apply does not hold; whatever else is wrong makes the watch unusable.
  */
 struct watch *watch_new(struct pick *pick, const struct spec_style *style,
                         const struct targets *targets);

@@ -1,6 +1,5 @@
 #include "engine/trap/signals.h"
 
-#include "base/say.h"
 #include "engine/calls.h"
 #include "engine/family.h"
 #include "engine/jump/jump.h"
@@ -52,7 +51,9 @@ static int park_trap(struct thread *thread, uint64_t mask)
     thread->trap_parked = true;
     tracee_set_mask(thread->tid, mask | TRAP_BIT);
     if (!thread->process->guarded && thread_space(thread)->chore == CHORE_NONE) {
-        say("letting go of process %d, which has a blocked SIGTRAP pending: without injection a "
+        engine_warn(
+            thread_space(thread)->engine,
+            "letting go of process %d, which has a blocked SIGTRAP pending: without injection a "
             "breakpoint would lose that",
             thread->process->pid);
         space_schedule(thread_space(thread), CHORE_LEAVE);

@@ -270,8 +270,9 @@ void sites_check(struct space *space)
         memory_peek(&space->memory, sentinel->address, &found, sizeof found);
     if (found == ARCH_TRAP || !space->processes.len)
         return;
-    say("process %d lost its breakpoints for a moment, so some calls may be missing",
-        space->processes.items[0]->pid);
+    engine_warn(space->engine,
+                "process %d lost its breakpoints for a moment, so some calls may be missing",
+                space->processes.items[0]->pid);
     map_foreach(entry, &space->sites) {
         struct site *site = entry->value;
         if (site->armed && !site->is_native && !site->perch)

@@ -1,6 +1,5 @@
 #include "engine/trap/syscalls.h"
 
-#include "base/say.h"
 #include "engine/family.h"
 #include "engine/stops.h"
 #include "engine/trap/actions.h"
@@ -81,7 +80,8 @@ static bool serve_sigprocmask(struct thread *thread, const struct site *site)
 
 static bool let_go(struct thread *thread, const char *reason)
 {
-    say("letting go of process %d, which %s", thread->process->pid, reason);
+    engine_warn(thread_space(thread)->engine, "letting go of process %d, which %s",
+                thread->process->pid, reason);
     space_schedule(thread_space(thread), CHORE_LEAVE);
     return put_off(thread);
 }
@@ -171,7 +171,8 @@ static bool serve_exec(struct thread *thread, const struct site *site, int direc
     if (!site->slot)
         return false;
     if (!thread->process->muted)
-        say("letting go of process %d, which %s", thread->process->pid, reason);
+        engine_warn(thread_space(thread)->engine, "letting go of process %d, which %s",
+                    thread->process->pid, reason);
     return let_go_guest(thread, site);
 }
 
