@@ -10,7 +10,8 @@ from harness import PTRACER, ROOT, Target, attach, build, build_text, calls, ptr
 
 MANUAL = (ROOT / "man/ptracer.1").read_text()
 SAMPLES = {"TIME": "1s", "SIZE": "1M", "N": "1", "PERCENT": "5", "PID,...": "1",
-           "FILE": "/dev/null", "SIG@ACTION,...": "USR1@finish", "PATTERN@ACTION,...": "f@hide"}
+           "DIR": ".", "FILE": "/dev/null", "SIG@ACTION,...": "USR1@finish",
+           "PATTERN@ACTION,...": "f@hide"}
 DAEMON = r"""
 #include "target.h"
 TRACED long parse(long number, const char *text) { return number + *text; }

@@ -27,8 +27,38 @@ static char *origin_of(const struct scanner *scanner, char *const *word)
     return xasprintf("%s:%u", scanner->path, scanner->lines[word - scanner->first]);
 }
 
+/* For the options that users of ltrace and uftrace type from habit, what does that job here. */
+static const char *advice_for(const char *name)
+{
+    static const struct {
+        const char *name, *advice;
+    } habits[] = {
+        {"c", "'ptracer report' sums the calls afterwards"},
+        {"e", "-P NAME@plt traces a library call"},
+        {"f", "children are followed unless --no-follow is given"},
+        {"l", "-P .@LIBRARY traces a library's functions"},
+        {"s", "--string-size sets the longest string"},
+        {"x", "-P NAME traces a function"},
+        {"disable", "--no-trace-from-start starts paused"},
+        {"force", "any program can be traced without it"},
+    };
+    for (size_t i = 0; i < COUNT(habits); i++)
+        if (strcmp(habits[i].name, name) == 0)
+            return habits[i].advice;
+    return NULL;
+}
+
+static struct error *letter_unknown(char letter)
+{
+    const char *advice = advice_for((char[]){letter, '\0'});
+    return error_usage("unknown option -%c; %s", letter, advice ? advice : "see ptracer --help");
+}
+
 static struct error *option_unknown(enum command_source source, const char *name)
 {
+    const char *advice = advice_for(name);
+    if (advice)
+        return error_usage("unknown option --%s; %s", name, advice);
     struct nearest nearest = {.word = name};
     option_foreach(option) {
         if (option->sources & source)
@@ -97,7 +127,7 @@ static struct error *letters_scan(struct scanner *scanner, const char *letters)
     for (; *letters; letters++) {
         const struct option_entry *option = option_of_letter(*letters);
         if (!option)
-            return error_usage("unknown option -%c; see ptracer --help", *letters);
+            return letter_unknown(*letters);
         if (option->value)
             return mention_add(scanner, option, letters[1] ? letters + 1 : NULL, true);
         TRY(mention_add(scanner, option, NULL, true));

@@ -4,8 +4,11 @@
 #include "spec/quantity.h"
 #include "spec/rule.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 static void *field_of(const struct setting *setting)
 {
@@ -31,6 +34,27 @@ static struct error *add_word(const struct setting *setting)
     struct words *words = field_of(setting);
     vec_push(words, xstrdup(setting->value));
     return NULL;
+}
+
+/* A number is appended to it, which would make "." the hidden directory "..1". */
+static struct error *set_base(const struct setting *setting)
+{
+    AUTO_FREE char *path = xstrdup(setting->value);
+    const char *name = basename(path);
+    if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0 || strcmp(name, "/") == 0)
+        return error_usage("'%s' is only a directory; add a name for the sessions, as in ./trace",
+                           setting->value);
+    return set_text(setting);
+}
+
+static struct error *add_directory(const struct setting *setting)
+{
+    struct stat status;
+    if (stat(setting->value, &status) != 0)
+        return error_usage("cannot look in %s: %s", setting->value, strerror(errno));
+    if (!S_ISDIR(status.st_mode))
+        return error_usage("%s is a file; give the directory that holds it", setting->value);
+    return add_word(setting);
 }
 
 static struct error *set_quantity(const struct setting *setting,
@@ -192,7 +216,7 @@ static const struct option_entry table[] = {
     {0, "string-size", "SIZE", "the longest string to read (256)",
      ANY, TRAIT_SPEC, SETS(set_size, string_size), .most = STRING_SIZE_MAX},
     {0, "debug-dir", "DIR", "also look here for separate debug files",
-     ANY, TRAIT_PATH, SETS(add_word, debug_dirs)},
+     ANY, TRAIT_PATH, SETS(add_directory, debug_dirs)},
     {0, "types", "FILE", "take types for casts from this object file",
      ANY, TRAIT_PATH, SETS(add_word, type_files)},
 
@@ -215,9 +239,9 @@ static const struct option_entry table[] = {
 
     HEADING("Sessions"),
     {'o', "output", "BASE", "record in BASE.1, BASE.2, ... (ptracer.data)",
-     ANY, TRAIT_PATH, SETS(set_text, base)},
+     ANY, TRAIT_PATH, SETS(set_base, base)},
     {'d', "data", "BASE", "the same as -o",
-     ANY, TRAIT_PATH, SETS(set_text, base)},
+     ANY, TRAIT_PATH, SETS(set_base, base)},
     {0, "format", "binary|json", "how events are stored",
      ANY, SETS(set_choice, format)},
     {0, "duration", "TIME", "end after this long",

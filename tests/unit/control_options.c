@@ -58,7 +58,13 @@ TEST(match_applies_wherever_it_stands)
 TEST(mistakes)
 {
     CHECK_ERROR(parse(SOURCE_RUN, "--durration=1s ls"), "did you mean --duration?");
-    CHECK_ERROR(parse(SOURCE_RUN, "-x ls"), "unknown option -x");
+    CHECK_ERROR(parse(SOURCE_RUN, "-y ls"), "unknown option -y; see ptracer --help");
+    CHECK_ERROR(parse(SOURCE_RUN, "-qe malloc ls"), "unknown option -e; -P NAME@plt");
+    CHECK_ERROR(parse(SOURCE_RUN, "--disable ls"), "--no-trace-from-start");
+    CHECK_ERROR(parse(SOURCE_RUN, "-o . ls"), "-o: '.' is only a directory");
+    CHECK_ERROR(parse(SOURCE_RUN, "-d /tmp/../ ls"), "add a name");
+    CHECK_ERROR(parse(SOURCE_RUN, "--debug-dir=/dev/null ls"), "give the directory");
+    CHECK_ERROR(parse(SOURCE_RUN, "--debug-dir=/dev/null/x ls"), "cannot look in /dev/null/x");
     CHECK_ERROR(parse(SOURCE_RUN, "-D"), "-D needs a value");
     CHECK_ERROR(parse(SOURCE_RUN, "--quiet=1 ls"), "takes no value");
     CHECK_ERROR(parse(SOURCE_RUN, "-D 4294967296 ls"), "-D: 4294967296 is over the limit");
