@@ -48,6 +48,17 @@
 
 #include "model/address.h"
 
+enum {
+    RING_KEPT_BITS = 5,
+    RING_KEPT_WORDS = 3,
+};
+
+/** What an entry leaves for its exit to read through. An exit that does not find it stops. */
+struct kept {
+    uint64_t key; /* the frame, salted */
+    uint64_t words[RING_KEPT_WORDS];
+};
+
 /** The target can write anything into all of this. */
 struct ring_header {
     /* The writer's. `head` and `tail` count bytes for ever. */
@@ -69,6 +80,8 @@ struct ring_header {
      */
     uint32_t wary;
     uint32_t has_pages;
+
+    struct kept kept[1 << RING_KEPT_BITS];
     _Alignas(RING_PAGES) uint64_t pages[RING_PAGE_COUNT];
 };
 

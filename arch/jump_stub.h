@@ -30,9 +30,17 @@ struct form {
     const struct read *reads;
     struct form_slot *slots;
     size_t count;
+    unsigned kept;      /* READ_SAVED reads that are logged */
     uint32_t size;      /* of the slots */
     uint32_t most_size; /* with the loose bytes */
 };
+
+/** Where a slice of a read that is logged, and not loose, is in its section. */
+static inline uint32_t form_slice_offset(const struct form *form, struct slice slice)
+{
+    bool is_fetched = read_touches_memory(&form->reads[slice.read]);
+    return form->slots[slice.read].at + (is_fetched ? sizeof(struct fetched) : 0) + slice.offset;
+}
 
 /** `slice << raise >> lower & mask`, in 64 bits; with no slice, `mask`. */
 struct sieve_term {
@@ -89,7 +97,9 @@ struct tap {
 
     const struct sieve *sieve; /* for an entry with one section, or NULL */
     uint64_t mark_salt;        /* pairs a sieve's entry with its exits; 0 for none */
-    uint64_t caller_salt;      /* an entry stops unless its caller is listed under this; or 0 */
+    uint64_t kept_salt; /* pairs an entry with exits whose one section logs READ_SAVED; or 0 */
+    const struct form *keeps_for; /* of such an entry: the form of those exits */
+    uint64_t caller_salt;         /* an entry stops unless its caller is listed under this; or 0 */
 };
 
 /** Where a tap's first section starts in its record. */

@@ -77,7 +77,8 @@ def test_nearly_every_function_of_real_programs_takes_the_jump(argv):
 SPECS = {
     "automatic": ["-a", "-P", "name_of;fill"],
     "members": ["-A", "name_of@node->next->name,node->weight,*node->next", "-R", "name_of@errno"],
-    "read-at-return": ["-A", "fill@arg2", "-R", "fill@arg1/s", "-R", "name_of@scale"],
+    "read-at-return": ["-A", "fill@arg2", "-R", "fill@arg1/s",
+                       "-R", "name_of@scale,node->next->name"],
     "bytes": ["-A", "name_of@node->name/b:flags", "--string-size", 3],
     "condition": ["-A", "name_of@flags", "-T", "name_of@if:node->weight < 0 && flags != 2"],
     "string-condition": ["-A", "name_of@flags", "-T", 'name_of@if:node->name != "first"'],
@@ -107,6 +108,15 @@ def test_rejected_calls_do_not_reach_the_ring(program, request_, function):
             target.ask(f"{request_} 200000")
             assert probes_of(target.pid)[function]["hits"] == 4
     assert [call.ret for call in calls()] == [(7 + (n << 16)) * 31 + 1 for n in range(4)]
+
+
+def test_a_return_reads_through_arguments_at_any_depth(program):
+    with Target(program) as target, attach(target, JUMP, "-R", "descend@*depth,retval"):
+        assert stops_during(target, "deep 2") < 3
+        target.ask("deep 200")
+        assert probes_of(target.pid)["descend"]["engine"] == "jump"
+    assert [(call.exit["args"]["*depth"], call.ret) for call in calls()] == \
+        [(-depth, depth) for top in (2, 200) for depth in range(top, -1, -1)]
 
 
 def test_times_agree_with_the_clock(program):

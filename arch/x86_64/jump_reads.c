@@ -26,9 +26,7 @@ static int32_t slot_offset(const struct reader *reader, size_t index)
 
 static int32_t slice_offset(const struct reader *reader, struct slice slice)
 {
-    bool is_fetched = read_touches_memory(&reader->section->form->reads[slice.read]);
-    return slot_offset(reader, slice.read) + (is_fetched ? sizeof(struct fetched) : 0) +
-           slice.offset;
+    return (int32_t)(reader->at + form_slice_offset(reader->section->form, slice));
 }
 
 /* `reg` is %rax or %rdx. */
@@ -181,6 +179,8 @@ static void emit_read(const struct reader *reader, size_t index)
     case READ_LINKED_ADDRESS:
         x86_emit_constant(emitter, RAX, reader->section->addresses[index]);
         break;
+    case READ_SAVED: /* the tap has put it there */
+        return;
     case READ_JOIN:
         emit_copy(reader, read->a, slot);
         emit_copy(reader, read->b, slot + read->a.size);

@@ -71,9 +71,9 @@ static void pass(struct emitter *emitter, const struct tap *tap)
     x86_station(emitter, STATE_NARROW);
 }
 
-/* Leaves in %rax a word from the stack (or its address) with the salt, and in %rdx its place. */
-static void emit_lookup(struct emitter *emitter, const struct tap *tap, unsigned opcode,
-                        uint64_t salt, size_t table, unsigned bits)
+/* Leaves in %rax a word from the stack (or its address) with the salt, and in %rdx its hash. */
+static void emit_hash(struct emitter *emitter, const struct tap *tap, unsigned opcode,
+                      uint64_t salt, unsigned bits)
 {
     x86_emit_memory(emitter, opcode, RDX, RSP, frame_offset(tap));
     x86_emit_constant(emitter, RAX, salt);
@@ -81,6 +81,13 @@ static void emit_lookup(struct emitter *emitter, const struct tap *tap, unsigned
     x86_emit_number(emitter, HASH_FACTOR, 4);
     EMIT(emitter, "\xc1\xea"); /* shr $X, %edx */
     x86_emit_number(emitter, 32 - bits, 1);
+}
+
+/* The same, with %rdx its place in one of the stubs' tables. */
+static void emit_lookup(struct emitter *emitter, const struct tap *tap, unsigned opcode,
+                        uint64_t salt, size_t table, unsigned bits)
+{
+    emit_hash(emitter, tap, opcode, salt, bits);
     x86_emit_memory(emitter, OP_STORE, RBX, RSP, FRAME_SCRATCH);
     x86_emit_constant(emitter, RBX, emitter->request->tables + table);
     EMIT(emitter, "\x48\x8d\x14\xd3"); /* lea (%rbx,%rdx,8), %rdx */
@@ -141,8 +148,8 @@ static void emit_entry_checks(struct emitter *emitter, const struct tap *tap,
     }
     if (tap->caller_salt) {
         struct label listed = {0};
-        emit_lookup(emitter, tap, OP_LOAD, tap->caller_salt,
-                    offsetof(struct stub_tables, callers), STUB_CALLER_BITS);
+        emit_lookup(emitter, tap, OP_LOAD, tap->caller_salt, offsetof(struct stub_tables, callers),
+                    STUB_CALLER_BITS);
         for (int way = 0; way < STUB_CALLER_WAYS; way++) {
             x86_emit_memory(emitter, OP_COMPARE, RAX, RDX, 8 * way);
             x86_emit_jump(emitter, IF_EQUAL, &listed);
@@ -154,8 +161,41 @@ static void emit_entry_checks(struct emitter *emitter, const struct tap *tap,
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, RECORD_EXTRA);
 }
 
-static void emit_commit(struct emitter *emitter, const struct tap *tap,
-                        struct tap_labels *labels)
+/* `opcode` on %rax and a field of the ring's `struct kept` that %rdx is the offset of. */
+static void emit_on_kept(struct emitter *emitter, unsigned opcode, size_t field)
+{
+    EMIT(emitter, "\x65");
+    x86_emit_memory(emitter, opcode, RAX, RDX,
+                    offsetof(struct ring_header, kept) + field - RING_TAG);
+}
+
+/* Moves what an exit's READ_SAVED reads stand for from the entry's record, or into the exit's. */
+static void emit_keeping(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
+{
+    bool is_entry = tap->kind == TAP_ENTRY;
+    const struct form *exit = is_entry ? tap->keeps_for : tap->sections->form;
+    int32_t section = (int32_t)tap_header_size(tap->kind);
+    emit_hash(emitter, tap, OP_LEA, tap->kept_salt, RING_KEPT_BITS);
+    EMIT(emitter, "\x6b\xd2"); /* imul $X, %edx, %edx */
+    x86_emit_number(emitter, sizeof(struct kept), 1);
+    emit_on_kept(emitter, is_entry ? OP_STORE : OP_COMPARE, offsetof(struct kept, key));
+    if (!is_entry)
+        x86_emit_jump(emitter, IF_UNEQUAL, &labels->stop);
+    size_t word = offsetof(struct kept, words);
+    for (size_t i = 0; i < exit->count; i++) {
+        if (exit->reads[i].kind != READ_SAVED || !exit->slots[i].is_logged)
+            continue;
+        if (is_entry)
+            x86_emit_memory(emitter, OP_LOAD, RAX, RBX,
+                            section + form_slice_offset(tap->sections->form, exit->reads[i].a));
+        emit_on_kept(emitter, is_entry ? OP_STORE : OP_LOAD, word);
+        if (!is_entry)
+            x86_emit_memory(emitter, OP_STORE, RAX, RBX, section + exit->slots[i].at);
+        word += sizeof(uint64_t);
+    }
+}
+
+static void emit_commit(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
 {
     x86_emit_constant(emitter, RAX, tap->id | (uint64_t)fixed_size(tap) << 32);
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, 0);
@@ -189,6 +229,8 @@ void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_lab
     emit_find_record(emitter, labels);
     if (tap->kind == TAP_ENTRY)
         emit_entry_checks(emitter, tap, labels);
+    else if (tap->kept_salt)
+        emit_keeping(emitter, tap, labels);
     if (has_loose_bytes(tap))
         set_length(emitter, tap);
     uint32_t at = tap_header_size(tap->kind);
@@ -197,6 +239,8 @@ void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_lab
             x86_emit_reads(emitter, tap, &tap->sections[i], at, true);
         x86_emit_reads(emitter, tap, &tap->sections[i], at, false);
     }
+    if (tap->kind == TAP_ENTRY && tap->kept_salt)
+        emit_keeping(emitter, tap, labels);
     emit_commit(emitter, tap, labels);
 
     pass(emitter, tap);
@@ -211,8 +255,7 @@ static void begin_detour(struct emitter *emitter, struct tap_labels *labels, str
     x86_place_label(emitter, label);
 }
 
-void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap,
-                           struct tap_labels *labels)
+void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
 {
     if (tap->sieve) {
         /* A tail call can bring a frame back here, and its first entry still needs the exit. */

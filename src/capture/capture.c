@@ -293,6 +293,13 @@ static void read_live(struct run *run, struct scene *scene)
     }
 }
 
+/* A call that has moved between threads can find what an older one left, and read through that. */
+static struct reading as_logged(struct reading saved, struct bytes logged)
+{
+    bool differs = logged.len && saved.got && memcmp(saved.data, logged.data, saved.got) != 0;
+    return differs ? no_reading(VALUE_UNREADABLE) : saved;
+}
+
 static inline void read_logged(struct run *run, const struct bytes *inputs)
 {
     for (size_t i = 0; i < run->phase->read_count; i++) {
@@ -304,6 +311,8 @@ static inline void read_logged(struct run *run, const struct bytes *inputs)
             *reading = no_reading(status);
         else if (is_memory || read->kind == READ_REGISTER || read->kind == READ_THREAD_POINTER)
             *reading = (struct reading){inputs[i].data, inputs[i].len, VALUE_UNREADABLE};
+        else if (read->kind == READ_SAVED)
+            *reading = as_logged(restore(run, read), inputs[i]);
         else
             *reading = derive(run, read);
     }

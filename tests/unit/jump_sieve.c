@@ -96,7 +96,7 @@ static size_t try_condition(struct rig *rig, const char *source, bool is_exact)
     struct sieve sieve = {0};
     struct form form, none = {0};
     sieve_add(&sieve, condition, &phase);
-    CHECK(!form_init(&form, &phase, &sieve));
+    CHECK(!form_init(&form, &phase, &sieve, NULL));
     struct tap taps[] = {
         {TAP_ENTRY, rig->code, 1, &(struct section){.form = &form}, 1, &sieve, .mark_salt = 7},
         {TAP_LEAVING, rig->code + 4, 2, &(struct section){.form = &none}, 1, .mark_salt = 7},

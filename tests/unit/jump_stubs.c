@@ -23,9 +23,10 @@ static void traced_open(struct traced *traced, const struct read *reads, size_t 
 {
     static const struct read result[] = {RIG_RESULT};
     rig_open(&traced->rig);
-    CHECK(
-        !form_init(&traced->forms[0], &(struct phase){.reads = reads, .read_count = count}, NULL));
-    CHECK(!form_init(&traced->forms[1], &(struct phase){.reads = result, .read_count = 1}, NULL));
+    CHECK(!form_init(&traced->forms[0], &(struct phase){.reads = reads, .read_count = count}, NULL,
+                     NULL));
+    CHECK(!form_init(&traced->forms[1], &(struct phase){.reads = result, .read_count = 1}, NULL,
+                     NULL));
     for (int i = 0; i < 2; i++) {
         traced->sections[i] = (struct section){.form = &traced->forms[i]};
         traced->taps[i] = (struct tap){TAP_ENTRY + i, traced->rig.code + 4 * i, ENTRY_ID + i,

@@ -9,6 +9,11 @@ static bool is_input(const struct read *read)
            read_touches_memory(read);
 }
 
+static bool is_kept(const struct form *form, size_t index)
+{
+    return form->reads[index].kind == READ_SAVED && form->slots[index].is_logged;
+}
+
 static void need(struct form *form, struct slice slice, bool is_early)
 {
     if (!slice.size)
@@ -19,7 +24,8 @@ static void need(struct form *form, struct slice slice, bool is_early)
     slot->is_loose = false;
 }
 
-static const char *choose_reads(struct form *form, const struct sieve *sieve)
+static const char *choose_reads(struct form *form, const struct sieve *sieve,
+                                const struct form *exit)
 {
     for (size_t i = 0; i < form->count; i++) {
         const struct read *read = &form->reads[i];
@@ -30,12 +36,17 @@ static const char *choose_reads(struct form *form, const struct sieve *sieve)
         need(form, sieve->items[i].left.slice, true);
         need(form, sieve->items[i].right.slice, true);
     }
+    for (size_t i = 0; exit && i < exit->count; i++)
+        if (is_kept(exit, i))
+            need(form, exit->reads[i].a, false);
     for (size_t i = form->count; i-- > 0;) {
         const struct read *read = &form->reads[i];
         if (!form->slots[i].is_logged)
             continue;
+        if (read->kind == READ_SAVED && (read->size > 8 || ++form->kept > RING_KEPT_WORDS))
+            return "its spec reads, at the return, through too much from the entry";
         if (read->kind == READ_SAVED)
-            return "its spec reads, at the return, through a value from the entry";
+            continue;
         if (read->kind == READ_REGISTER && read->size > arch_stub_register_size(read->number))
             return "its spec reads a register that only a stop can show";
         need(form, read->a, form->slots[i].is_early);
@@ -74,15 +85,16 @@ static const char *lay_out(struct form *form)
     return size + loose > MOST_SIZE ? "its spec reads more than any ring holds" : NULL;
 }
 
-const char *form_init(struct form *form, const struct phase *phase, const struct sieve *sieve)
+const char *form_init(struct form *form, const struct phase *phase, const struct sieve *sieve,
+                      const struct form *exit)
 {
     *form = (struct form){0};
-    if (!phase || !phase->read_count)
+    if (!phase->read_count)
         return NULL;
     form->reads = phase->reads;
     form->count = phase->read_count;
     form->slots = xcalloc(form->count, sizeof *form->slots);
-    const char *refusal = choose_reads(form, sieve);
+    const char *refusal = choose_reads(form, sieve, exit);
     if (!refusal)
         refusal = lay_out(form);
     if (refusal)

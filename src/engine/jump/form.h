@@ -4,10 +4,11 @@
 #include "arch/jump_stub.h"
 
 /**
- * The form borrows the phase's reads; `phase` and `sieve` may be NULL. Returns why a stub cannot
- * run the phase, and then leaves nothing to free; or NULL.
+ * The form borrows the phase's reads. `sieve`, and the form of the `exit`, are for an entry and may
+ * be NULL. Returns why a stub cannot run the phase, and then leaves nothing to free; or NULL.
  */
-const char *form_init(struct form *form, const struct phase *phase, const struct sieve *sieve);
+const char *form_init(struct form *form, const struct phase *phase, const struct sieve *sieve,
+                      const struct form *exit);
 void form_free(struct form *form);
 
 /** Whether the stub needs `section.addresses`. */

@@ -68,6 +68,10 @@ struct patch *patches_get(struct space *space, remote_addr address, const char *
         *reason = "it is not in the code of a loaded file";
         return NULL;
     }
+    if (image_has_text_relocations(module->image)) {
+        *reason = "the loader rewrites its file's code";
+        return NULL;
+    }
     struct text *text = text_of(space->engine->jump, module->image);
     const struct body *body = arch_text_body(text, address - module->bias, reason);
     if (!body)

@@ -173,6 +173,21 @@ static bool has_same_members(const struct post *post, const struct site *site)
     return count == post->members.len;
 }
 
+#define CANNOT_KEEP                                                                                \
+    "its spec reads, at the return, through a value from the entry, which a stub can only do for " \
+    "one spec, and in a function with no tail call"
+
+static bool would_keep(const struct site *site, size_t *members)
+{
+    bool keeps = false;
+    *members = 0;
+    for (size_t i = 0; i < site->uses.len; i++) {
+        *members += is_member(site, i);
+        keeps |= is_member(site, i) && site->uses.items[i].probe->logging->exit.kept;
+    }
+    return keeps;
+}
+
 static void review_post(struct space *space, struct post *post, const struct site *site)
 {
     if (has_same_members(post, site) && post->addresses_hash == post_addresses_hash(space, post))
@@ -183,6 +198,7 @@ static void review_post(struct space *space, struct post *post, const struct sit
         if (is_member(site, i))
             vec_push(&post->members, site->uses.items[i]);
     post->addresses_hash = post_addresses_hash(space, post);
+    post->keeps = post->members.len && post->members.items->probe->logging->exit.kept;
     /* A loop back to the entry would be judged anew, though it is the same call. */
     post->sieves = post->members.len == 1 && post->members.items->probe->logging->sieve.len &&
                    !arch_body_reenters(patches_find(space->jump, post->address)->body);
@@ -202,6 +218,9 @@ static void review_site(struct space *space, const struct site *site)
         post = post_new(space, site->address);
     if (!refusal && post->refusal)
         refusal = post->refusal;
+    size_t members;
+    if (!refusal && would_keep(site, &members) && (members > 1 || post->by_callers))
+        refusal = CANNOT_KEEP;
     if (post)
         post->is_wanted = !refusal || post->refusal;
     if (refusal)
@@ -247,6 +266,8 @@ void posts_give_up(struct space *space, struct duty duty, const char *reason)
         patches_remove_duty(space, duty);
         set_listed(space, post, duty.address, false);
         find_caller(post, duty.address)->state = CALLER_REFUSED;
+    } else if (post->keeps) {
+        refuse(space, post, CANNOT_KEEP);
     } else {
         retract(space, post);
         post->by_callers = true;

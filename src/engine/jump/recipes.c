@@ -18,9 +18,9 @@ static const char *logging_init(struct logging *logging, const struct probe_requ
         sieve_add(&logging->sieve, request->conditions[i], &plan->entry);
     if (!sieve_is_useful(&logging->sieve))
         vec_free(&logging->sieve);
-    const char *refusal = form_init(&logging->entry, &plan->entry, &logging->sieve);
+    const char *refusal = form_init(&logging->exit, &plan->exit, NULL, NULL);
     if (!refusal)
-        refusal = form_init(&logging->exit, &plan->exit, NULL);
+        refusal = form_init(&logging->entry, &plan->entry, &logging->sieve, &logging->exit);
     logging->is_plain = !refusal &&
                         form_find_plain(&logging->entry, &plan->entry, &logging->plain_entry) &&
                         form_find_plain(&logging->exit, &plan->exit, &logging->plain_exit);
@@ -150,6 +150,10 @@ bool taps_add(struct space *space, struct taps *taps, const struct duty *duties,
         tap.mark_salt = post->salt;
     if (tap.kind == TAP_ENTRY && post->sieves)
         tap.sieve = &post->members.items->probe->logging->sieve;
+    if (post->keeps) {
+        tap.kept_salt = post->salt;
+        tap.keeps_for = &post->members.items->probe->logging->exit;
+    }
     if (tap.kind == TAP_ENTRY && post->by_callers)
         tap.caller_salt = post->caller_salt;
     vec_push(&taps->list, tap);

@@ -82,6 +82,7 @@ struct post {
     const char *refusal;
     bool by_callers;
     bool sieves;
+    bool keeps;         /* its exits read through values from its entry */
     bool has_changed;   /* its sites and open calls have yet to follow */
     bool has_lost_exit; /* an open call can no longer count on being closed by a record */
     bool is_wanted;

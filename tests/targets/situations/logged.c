@@ -42,6 +42,18 @@ TRACED long rarely(long number)
     return number * 1000 + 1;
 }
 
+TRACED long descend(long *depth)
+{
+    long below = *depth - 1, result = *depth ? descend(&below) + 1 : 0;
+    *depth = -*depth;
+    return result;
+}
+
+static void go_deep(long depth)
+{
+    descend(&depth);
+}
+
 static long made;
 
 static void make_calls(long count)
@@ -231,10 +243,10 @@ int main(void)
         const char *word;
         void (*serve)(long);
     } requests[] = {
-        {"calls", make_calls}, {"outer", outer},   {"tails", make_tails}, {"values", pass_values},
-        {"timed", time_calls}, {"spin", spin},     {"wild", pass_wild},   {"scribble", scribble},
-        {"use_gs", use_gs},    {"gs", show_gs},    {"crash", crash},      {"crowd", crowd},
-        {"park", park},        {"resume", resume},
+        {"calls", make_calls}, {"outer", outer}, {"tails", make_tails}, {"values", pass_values},
+        {"timed", time_calls}, {"spin", spin},   {"wild", pass_wild},   {"scribble", scribble},
+        {"use_gs", use_gs},    {"gs", show_gs},  {"crash", crash},      {"crowd", crowd},
+        {"deep", go_deep},     {"park", park},   {"resume", resume},
     };
     sem_init(&parked, 0, 0);
     sem_init(&resumed, 0, 0);
