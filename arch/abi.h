@@ -34,8 +34,8 @@ struct location abi_begin(struct abi_call *call, enum abi_dialect dialect,
 
 struct location abi_next(struct abi_call *call, const struct ctype *type);
 
-/** Whether a value has a meaning there when a function is entered. */
-bool abi_carries_arguments(unsigned reg);
+/** Which of its class of arguments a register carries, from 1; 0 if it carries none. */
+unsigned abi_argument_rank(unsigned reg);
 
 enum {
     ABI_REGISTER_MAX_SIZE = 16,

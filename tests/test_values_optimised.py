@@ -46,3 +46,12 @@ def test_an_inlined_copy(compiler, level):
         ("middle", line_of(SOURCE, "in middle")), ("host", line_of(SOURCE, "in host"))]
     assert event["backtrace"][2]["fn"] == "main"
     assert "[only inlined, in host]" in ptracer("list", program, "tiny").out
+
+
+@pytest.mark.parametrize("compiler, flags", [("gcc", ["-fno-ipa-icf"]), ("clang", [])])
+def test_a_parameter_that_is_assigned_at_once_is_not_mistaken(compiler, flags):
+    program = build("values/reassigned.c", *flags, compiler=compiler)
+    trace = traced(program, "-A", "copied;swapped;moved;reset;exported")
+    assert len(trace) == 5
+    assert all(call.args["a"] in (1, None) and call.args["b"] in (2, None) for call in trace)
+    assert (trace[2].args, trace[4].args["b"]) == ({"a": 1, "b": 2}, 2)

@@ -342,12 +342,12 @@ struct location abi_next(struct abi_call *call, const struct ctype *type)
     return on_stack(call, type);
 }
 
-bool abi_carries_arguments(unsigned reg)
+unsigned abi_argument_rank(unsigned reg)
 {
     for (size_t i = 0; i < COUNT(integer_arguments); i++)
         if (integer_arguments[i] == reg)
-            return true;
-    return reg >= XMM0 && reg < XMM0 + VECTOR_ARGUMENTS;
+            return i + 1;
+    return reg >= XMM0 && reg < XMM0 + VECTOR_ARGUMENTS ? reg - XMM0 + 1 : 0;
 }
 
 int64_t abi_thread_offset(uint64_t offset, uint64_t block_size, uint64_t block_alignment)

@@ -43,7 +43,7 @@ static bool formula_holds_at_entry(const struct formula *formula)
     if (!formula)
         return true;
     if (formula->kind == FORMULA_REGISTER)
-        return abi_carries_arguments(formula->number);
+        return abi_argument_rank(formula->number);
     return formula_holds_at_entry(formula->a) && formula_holds_at_entry(formula->b);
 }
 
@@ -54,19 +54,21 @@ static bool holds_at_entry(const struct prototype *prototype, const struct param
     switch (piece->kind) {
     case PIECE_REGISTER:
     case PIECE_RELATIVE:
-        return is_tracked && abi_carries_arguments(piece->reg);
+        return is_tracked && abi_argument_rank(piece->reg);
     case PIECE_FRAME:
     case PIECE_FRAME_POINTER:
         return piece->offset >= 0;
     case PIECE_MEMORY:
     case PIECE_VALUE:
-        /* LLVM's formula can be the value after statements that needed no code. */
-        return is_tracked && formula_holds_at_entry(piece->formula) &&
-               (!prototype->llvm_version || !piece->formula->a);
+        if (!is_tracked || !formula_holds_at_entry(piece->formula))
+            return false;
+        break;
     case PIECE_BYTES:
         break;
     }
-    return true;
+    /* LLVM's formula, or a constant that does not last, can be what a first statement assigned. */
+    return !prototype->llvm_version ||
+           (parameter->tracking != TRACKING_LISTED && !(piece->formula && piece->formula->a));
 }
 
 /** The part of what DWARF says that can be true before the prologue has run. */
@@ -189,6 +191,24 @@ static void drop_unused_copies(struct location *tracked, struct usage *usage)
     tracked->count = kept;
 }
 
+/** LLVM drops parameters but never reorders them, so disorder shows that one has been assigned. */
+static bool is_in_order(const struct accounts *accounts, size_t count)
+{
+    unsigned latest[2] = {0};
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < accounts[i].tracked.count; j++) {
+            const struct piece *piece = &accounts[i].tracked.pieces[j];
+            if (!piece_registers(piece))
+                continue;
+            unsigned *last = &latest[abi_register_is_float(piece->reg)];
+            if (abi_argument_rank(piece->reg) <= *last)
+                return false;
+            *last = abi_argument_rank(piece->reg);
+        }
+    }
+    return true;
+}
+
 static bool is_located(const struct parameter *parameter)
 {
     return parameter->tracking == TRACKING_FIXED || parameter->tracking == TRACKING_LISTED;
@@ -199,7 +219,7 @@ static bool place_for_llvm(struct usage *usage, const struct prototype *prototyp
 {
     const struct function *function = usage->function;
     bool is_exported = !function->is_local && !function->is_clone;
-    bool is_intact = !any_differs(accounts, prototype->count);
+    bool differs = any_differs(accounts, prototype->count), is_intact = !differs;
     for (size_t i = 0; i < prototype->count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
         drop_unused_copies(&accounts[i].tracked, usage);
@@ -208,10 +228,11 @@ static bool place_for_llvm(struct usage *usage, const struct prototype *prototyp
             (out[i].count < accounts[i].usual.count || !is_located(parameter)))
             is_intact = false;
     }
+    bool is_ordered = is_in_order(accounts, prototype->count);
+    for (size_t i = 0; i < prototype->count && !is_ordered; i++)
+        accounts[i].tracked = location_missing(VALUE_UNKNOWN_PLACE);
     /* Rust's own calling convention and C's can be told apart only by their effects. */
-    if (prototype->language == LANGUAGE_RUST && any_differs(accounts, prototype->count))
-        return false;
-    return is_exported || is_intact;
+    return is_intact || (is_exported && (prototype->language != LANGUAGE_RUST || !differs));
 }
 
 static bool formula_loads(const struct formula *formula)
@@ -222,14 +243,16 @@ static bool formula_loads(const struct formula *formula)
 
 /*
  * In optimised code, gcc names a copy's slot in memory before the store that fills it has run, and
- * so does any compiler that gives one place for the whole copy. Nor does gcc keep track of a stack
- * of float registers.
+ * so does LLVM where it gives one place for the whole copy: for a struct, even if not optimising.
+ * Nor does gcc keep track of a stack of float registers.
  */
 static struct location inlined_location(const struct prototype *prototype,
                                         const struct parameter *parameter, struct arena *arena)
 {
-    bool trusts_memory = !prototype->is_optimised ||
-                         (prototype->llvm_version && parameter->tracking == TRACKING_LISTED);
+    bool is_whole = parameter->type->kind != CTYPE_STRUCT && parameter->type->kind != CTYPE_COMPLEX;
+    bool trusts_memory = prototype->llvm_version ? parameter->tracking == TRACKING_LISTED ||
+                                                       (!prototype->is_optimised && is_whole)
+                                                 : !prototype->is_optimised;
     struct location stated = parameter->location;
     struct piece *pieces = ARENA_NEW(arena, struct piece, stated.count);
     struct location kept = {pieces, 0, stated.missing};
@@ -269,8 +292,8 @@ static void place_by_evidence(const struct function *function, const struct prot
         placement->keeps_convention = place_for_llvm(&usage, prototype, accounts, out, arena);
         was_free |= function->is_local;
     } else {
-        is_foreign |=
-            !was_free && !prototype->llvm_version && any_differs(accounts, prototype->count);
+        bool is_telling = !prototype->llvm_version || !prototype->is_optimised;
+        is_foreign |= !was_free && is_telling && any_differs(accounts, prototype->count);
         placement->keeps_convention = !is_foreign && !was_free;
     }
     /* gcc's propagation of constants leaves the result alone. */
