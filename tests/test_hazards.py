@@ -27,7 +27,8 @@ NEED_INJECTION = [case for case in scenarios() if case[1] in ("ignored", "ignori
 
 # It also delivers one that was blocked.
 HOLD_A_TRAP = [case for case in scenarios()
-               if case[1] in ("blocked_with_one_pending", "blocked_and_waited_for")]
+               if case[1] in ("blocked_with_one_pending", "blocked_and_waited_for",
+                              "second_signal_at_the_same_moment")]
 
 
 @each(case for case in scenarios() if case not in NEED_INJECTION + HOLD_A_TRAP)

@@ -66,3 +66,17 @@ def test_several_tracers_at_once(engine):
             lines = target.ask()
         assert footprint(target.pid) == before
     check_trace(lines, calls())
+
+
+def test_it_execs_while_its_threads_are_seized(engine):
+    with elusive("execs_once_seized") as target:
+        with attach(target, engine, *TRACED):
+            target.ask()
+        target.ask()
+
+
+def test_it_forks_while_it_is_armed(engine, scale):
+    with elusive("forks_between_waits") as target:
+        for _ in range(scale(15, 300)):
+            ptracer("-p", target.pid, "-q", engine, *TRACED, "--duration=5ms")
+        target.ask()

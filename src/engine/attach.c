@@ -86,6 +86,7 @@ static struct error *arm_held(struct space *space)
         return NULL;
     modules_update(space);
     TRY(leftovers_clear(space));
+    space->half_armed = false;
     if (!space->threads.len)
         return NULL;
     struct status status = {0};
@@ -99,6 +100,7 @@ static struct error *arm_held(struct space *space)
             masks_adopt(*thread);
     vec_foreach(module, &space->layout.modules)
         hooks_place(space, module);
+    space->armed_at = ++space->changes;
     return hold_wakers(space);
 }
 
@@ -204,6 +206,8 @@ static struct error *seize_thread(struct process *process, pid_t tid, bool *seiz
         return NULL;
     }
     int number = errno;
+    if (number == EBUSY)
+        return error_numbered(EPERM, "it is stuck in an exec");
     /* A thread that one of ours has made is ours already, and its parent will tell of it. */
     if (!procfs_is_alive(tid) || !procfs_status(tid, &status) || status.tracer == gettid())
         return NULL;

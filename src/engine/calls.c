@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "engine/family.h"
-#include "engine/modules.h"
+#include "engine/habits.h"
 #include "engine/trap/exits.h"
 #include "engine/trap/sites.h"
 
@@ -105,6 +105,20 @@ static bool is_deeper(const struct call *call, const struct place *place)
     return call->place.height < place->height;
 }
 
+/* For a call in the same frame. If it cannot, a jump that no hook has seen has thrown it away. */
+static bool can_lead_to(const struct call *call, const struct arrival *arrival)
+{
+    if (call->return_address != arrival->return_address)
+        return false;
+    if (call->site == arrival->site &&
+        (call->repeats || call->ts == arrival->ts || call->repeated_at == arrival->ts))
+        return true;
+    const struct habits *habits = habits_of(thread_space(arrival->thread), call);
+    return habits->leaves ||
+           (call->site == arrival->site ? habits->loops
+                                        : arrival->site - call->function < habits->size);
+}
+
 void calls_arrive(const struct arrival *arrival)
 {
     struct thread *thread = arrival->thread;
@@ -113,43 +127,8 @@ void calls_arrive(const struct arrival *arrival)
     while (!track->guessed && track->top && is_deeper(track->top, &arrival->place))
         unwind(thread, track->top, arrival->ts);
     for (struct call *call; (call = map_get(&thread->process->calls, arrival->place.key)) &&
-                            call->return_address != arrival->return_address;)
+                            !can_lead_to(call, arrival);)
         unwind(thread, call, arrival->ts);
-}
-
-static bool jumps_to(const struct module *module, struct span extent, remote_addr target,
-                     bool with_fragments)
-{
-    struct instruction step;
-    for (remote_addr at = extent.start; at < extent.end; at += step.length) {
-        struct span fragment;
-        if (!arch_decode(module_bytes_at(module, at), at, &step))
-            return true;
-        if (step.flow != FLOW_BRANCH && step.flow != FLOW_JUMP)
-            continue;
-        if (step.target == target)
-            return true;
-        /* A `.cold` fragment is reached by a branch, and another function by a plain jump. */
-        if (with_fragments && step.flow == FLOW_BRANCH && !span_holds(extent, step.target) &&
-            module_code_extent(module, step.target, &fragment) &&
-            jumps_to(module, fragment, target, false))
-            return true;
-    }
-    return false;
-}
-
-/* If it does not, then it was entered again in the same frame by way of other functions. */
-static bool loops_to_entry(const struct space *space, const struct call *call)
-{
-    struct probe *probe = call->probe;
-    const struct module *module = module_of_code(space, call->function);
-    struct span extent;
-    if (probe->loops == LOOPS_UNKNOWN)
-        probe->loops = !module || !module_code_extent(module, call->function, &extent) ||
-                               jumps_to(module, extent, call->site, true)
-                           ? LOOPS_YES
-                           : LOOPS_NO;
-    return probe->loops == LOOPS_YES;
 }
 
 static bool is_of_channel(const struct call *call, const struct use *use)
@@ -180,8 +159,10 @@ bool calls_continue(const struct arrival *arrival, const struct use *use)
     if (call && call->site == arrival->site) {
         bool repeats = call->repeats;
         call->repeats = false;
-        return repeats ||
-               (call->probe->request.kind != PROBE_IMPORT && loops_to_entry(space, call));
+        if (repeats)
+            call->repeated_at = arrival->ts;
+        /* If it is no loop, then it has come round by way of other functions. */
+        return repeats || habits_of(space, call)->loops;
     }
     remote_addr callee = 0;
     if (call && call->slot && memory_read(&space->memory, call->slot, &callee, sizeof callee) &&

@@ -14,6 +14,7 @@ struct call {
     struct call *below, *above; /* on its track */
     struct call *older;         /* in the same frame: a tail caller, or another channel's */
     uint64_t ts;
+    uint64_t repeated_at; /* the time of the hit that `repeats` last excused */
     pid_t tid;
     remote_addr site, function, bias;
     remote_addr slot; /* for a call through the GOT */

@@ -161,12 +161,8 @@ static uint64_t clone_flags(const struct thread *parent)
 }
 
 /* Other threads can have been served between the fork and its stop, which the child has missed. */
-static struct error *space_fork(const struct thread *parent, pid_t child, struct space **out)
+static void space_inherit(struct space *space, const struct space *from, uint64_t since)
 {
-    const struct space *from = thread_space(parent);
-    TRY(space_new(from->engine, child, out));
-    struct space *space = *out;
-    memory_claim(&space->memory);
     space->armed = from->armed;
     space->injected = from->injected;
     space->has_go = from->has_go;
@@ -178,11 +174,25 @@ static struct error *space_fork(const struct thread *parent, pid_t child, struct
     space->any_syscall = from->any_syscall;
     space->published_action = from->published_action;
     modules_inherit(space, from);
-    scratch_inherit(space, from, parent->seen);
-    sites_inherit(space, from, parent->seen);
+    scratch_inherit(space, from, since);
+    sites_inherit(space, from, since);
     jump_inherit(space, from);
-    if (from->changes != parent->seen)
+    if (from->changes != since)
         modules_update(space);
+}
+
+static struct error *space_fork(const struct thread *parent, pid_t child, struct space **out)
+{
+    const struct space *from = thread_space(parent);
+    TRY(space_new(from->engine, child, out));
+    struct space *space = *out;
+    memory_claim(&space->memory);
+    /* A thread that a hold has spared can fork with any part of the arming done. */
+    space->half_armed = parent->seen < from->armed_at;
+    if (space->half_armed)
+        sites_heal_copy(space, from);
+    else
+        space_inherit(space, from, parent->seen);
     if (from->engine->options.no_follow || from->engine->detaching || from->chore == CHORE_LEAVE)
         space_schedule(space, CHORE_LEAVE);
     else if (!space->armed)
@@ -203,6 +213,8 @@ static struct process *process_fork(const struct thread *parent, pid_t child, ui
     struct process *process = process_new(space, child);
     process->guest = flags & CLONE_VM;
     process->muted = space->engine->options.no_follow;
+    if (space->half_armed && !process->guest)
+        return process;
     process->guarded = parent->process->guarded;
     process->trap_action = parent->process->trap_action;
     process->stripped_actions = parent->process->stripped_actions;

@@ -109,12 +109,16 @@ struct error *hold_begin(struct space *space, bool may_spare)
 
 struct error *hold_wakers(struct space *space)
 {
-    vec_foreach(thread, &space->threads) {
-        uint64_t sleeps = (*thread)->wait.sleeps;
-        if ((*thread)->spared && !(can_sleep_on(*thread) && (*thread)->wait.sleeps == sleeps)) {
-            (*thread)->spared = false;
-            tracee_interrupt((*thread)->tid);
-        }
+    vec_foreach(each, &space->threads) {
+        struct thread *thread = *each;
+        uint64_t sleeps = thread->wait.sleeps;
+        if (!thread->spared)
+            continue;
+        thread->spared = can_sleep_on(thread) && thread->wait.sleeps == sleeps;
+        if (thread->spared)
+            thread->seen = space->changes;
+        else
+            tracee_interrupt(thread->tid);
     }
     return gather(space, NULL);
 }

@@ -5,8 +5,10 @@
 #include "engine/family.h"
 #include "engine/hold.h"
 #include "engine/jump/jump.h"
+#include "engine/modules.h"
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
+#include "engine/trap/leftovers.h"
 #include "engine/trap/masks.h"
 #include "engine/trap/scratch.h"
 #include "engine/trap/sites.h"
@@ -84,7 +86,7 @@ static bool has_thread_in_our_code(const struct space *space)
     return false;
 }
 
-/* The guard runs for a moment whenever the program has a SIGTRAP of its own. */
+/* The guard runs for a moment when a SIGTRAP is fatal. */
 static struct error *wait_out_guard(struct space *space)
 {
     for (int tries = 0; tries < 1000; tries++) {
@@ -102,6 +104,10 @@ static struct error *clean(struct space *space)
 {
     /* Sparing a thread leaves it attached, which only does at the very end. */
     struct error *err = hold_begin(space, space->engine->detaching);
+    if (!err && space->half_armed) {
+        modules_update(space);
+        return leftovers_clear(space);
+    }
     if (!err)
         err = wait_out_guard(space);
     if (!err)

@@ -13,6 +13,8 @@ libptracer_a_SOURCES += \
 	src/engine/engine.h \
 	src/engine/family.c \
 	src/engine/family.h \
+	src/engine/habits.c \
+	src/engine/habits.h \
 	src/engine/hold.c \
 	src/engine/hold.h \
 	src/engine/jump/arenas.c \

@@ -128,14 +128,16 @@ struct space {
     struct thread *serving; /* the thread at a hit, or NULL */
 
     enum chore chore;
-    bool holding;  /* threads are gathering in quiet stops, and hits are put off */
-    bool armed;    /* it has its hooks, and takes probes */
-    bool injected; /* it has, or is to have, scratch pages and the guard */
+    bool holding;    /* threads are gathering in quiet stops, and hits are put off */
+    bool armed;      /* it has its hooks, and takes probes */
+    bool injected;   /* it has, or is to have, scratch pages and the guard */
+    bool half_armed; /* it was forked while its parent was being armed */
     bool has_go;
     bool handles_trap; /* the program has had a handler of its own for SIGTRAP */
     bool may_heal;
-    uint64_t version; /* the engine's, when its probes were last placed */
-    uint64_t changes; /* counts our writes, to tell which of them a forked child has */
+    uint64_t version;  /* the engine's, when its probes were last placed */
+    uint64_t armed_at; /* `changes` when the guard and the hooks were all in */
+    uint64_t changes;  /* counts our writes, to tell which of them a forked child has */
 
     struct map sites; /* by address */
     struct site *sentinel;
@@ -153,6 +155,13 @@ struct space {
     bool has_old_stubs; /* a killed ptracer's, which could not be taken out */
 };
 
+struct habits {
+    bool known;
+    bool loops;  /* it jumps to its own entry */
+    bool leaves; /* it can go on to another function with no call */
+    uint64_t size;
+};
+
 struct probe {
     struct probe_request request;
     uint64_t serial;
@@ -160,11 +169,7 @@ struct probe {
     bool removed;
     bool was_armed;
     uint64_t complaint; /* a hash of the last reason given to `missed` */
-    enum {
-        LOOPS_UNKNOWN,
-        LOOPS_NO,
-        LOOPS_YES
-    } loops; /* whether it jumps to its own entry */
+    struct habits habits;
 
     struct logging *logging;
     size_t recipes; /* of stubs that log for it */

@@ -1,23 +1,69 @@
 #include "tracee/tracee.h"
 
+#include "base/clock.h"
 #include "tracee/procfs.h"
 
 #include <elf.h>
+#include <errno.h>
+#include <setjmp.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+
+#define SEIZE_PATIENCE (250 * MILLISECOND)
 
 static long request(long what, pid_t tid, uintptr_t address, uintptr_t data)
 {
     return syscall(SYS_ptrace, what, (long)tid, address, data);
 }
 
+static __thread sigjmp_buf *volatile way_out;
+
+/* The kernel restarts a seize after any handler that returns. */
+static void give_up(int number)
+{
+    if (way_out)
+        siglongjmp(*way_out, number);
+}
+
+static bool seize_until_alarm(pid_t tid, timer_t alarm)
+{
+    sigjmp_buf here;
+    if (sigsetjmp(here, true)) {
+        struct status status;
+        way_out = NULL;
+        bool seized = procfs_status(tid, &status) && status.tracer == gettid();
+        errno = EBUSY;
+        return seized;
+    }
+    struct timespec patience = clock_timespec(SEIZE_PATIENCE);
+    way_out = &here;
+    timer_settime(alarm, 0, &(struct itimerspec){patience, patience}, NULL);
+    long result = request(PTRACE_SEIZE, tid, 0,
+                          PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
+                              PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
+                              PTRACE_O_TRACESYSGOOD);
+    way_out = NULL;
+    return result == 0;
+}
+
 bool tracee_seize(pid_t tid)
 {
-    return request(PTRACE_SEIZE, tid, 0,
-                   PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |
-                       PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT |
-                       PTRACE_O_TRACESYSGOOD) == 0;
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMAX};
+    sigset_t set;
+    timer_t alarm;
+    event._sigev_un._tid = gettid();
+    if (timer_create(CLOCK_MONOTONIC, &event, &alarm) != 0)
+        return false;
+    sigaction(SIGRTMAX, &(struct sigaction){.sa_handler = give_up, .sa_flags = SA_RESTART}, NULL);
+    sigemptyset(&set);
+    sigaddset(&set, SIGRTMAX);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    bool seized = seize_until_alarm(tid, alarm);
+    int number = errno;
+    timer_delete(alarm);
+    errno = number;
+    return seized;
 }
 
 void tracee_interrupt(pid_t tid)

@@ -8,7 +8,10 @@
 
 #include <signal.h>
 
-/** Starts tracing a thread without stopping it. On failure, errno says why. */
+/**
+ * Starts tracing a thread without stopping it. On failure, errno says why: EBUSY if its process is
+ * in an exec, which may be waiting for the threads that are traced already to be served.
+ */
 bool tracee_seize(pid_t tid);
 
 /** The thread's next stop, of whatever kind, uses up the request; if none comes it is STOP_QUIET.

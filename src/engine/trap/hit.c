@@ -287,12 +287,26 @@ static void serve(struct thread *thread, struct site *site)
         probes_settle(space->engine);
 }
 
+/*
+ * After an instruction as short as a breakpoint, a thread stands where a hit would leave it. A
+ * SIGTRAP that was sent to the thread can have taken the place of ours, and far more often has; one
+ * for the process waits in another queue, and cannot.
+ */
+static bool has_hit(const struct thread *thread, const struct site *site)
+{
+    if (arch_syscall_current(&thread->regs) >= 0)
+        return false;
+    if (site->armed && (site->length > sizeof(trap_word) || thread->trap_parked))
+        return true;
+    int code = tracee_siginfo(thread->tid).si_code;
+    return code == SI_KERNEL || (site->armed && code == SI_TKILL);
+}
+
 bool hit_serve(struct thread *thread)
 {
     struct space *space = thread_space(thread);
     struct site *site = site_find(space, arch_trap_address(&thread->regs));
-    if (!site || arch_syscall_current(&thread->regs) >= 0 ||
-        (!site->armed && tracee_siginfo(thread->tid).si_code != SI_KERNEL))
+    if (!site || !has_hit(thread, site))
         return false;
     struct regs trapped = thread->regs;
     arch_set_pc(&thread->regs, site->address);

@@ -110,7 +110,8 @@ static struct error *clear(struct space *space, const address_list *arenas, remo
         TRY(hold_again(space));
     }
     /* Where nothing may be injected, the pages stay. With the text healed, they are idle. */
-    if (arenas->len && space->processes.len && !space->engine->options.no_inject)
+    if ((arenas->len || space->half_armed) && space->processes.len &&
+        !space->engine->options.no_inject)
         error_free(remove_arenas(space, arenas));
     return NULL;
 }

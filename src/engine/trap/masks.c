@@ -81,12 +81,11 @@ bool masks_enter_handler(struct thread *thread, bool stripped)
     return true;
 }
 
-void masks_enter_guard(struct thread *thread, struct signal_action action)
+void masks_enter_trap_handler(struct thread *thread, struct signal_action action)
 {
-    if (action.handler <= (uintptr_t)SIG_IGN)
-        return;
-    masks_remember(thread,
-                   note_frame(thread) | action.mask | (action.flags & SA_NODEFER ? 0 : TRAP_BIT));
+    uint64_t mask = note_frame(thread) | action.mask | (action.flags & SA_NODEFER ? 0 : TRAP_BIT);
+    masks_remember(thread, mask);
+    tracee_set_mask(thread->tid, mask & ~TRAP_BIT);
 }
 
 void masks_leave_handler(struct thread *thread)

@@ -28,8 +28,8 @@ void masks_adopt(struct thread *thread);
  */
 bool masks_enter_handler(struct thread *thread, bool stripped);
 
-/** The same for the guard, which is about to enter the program's `action`. */
-void masks_enter_guard(struct thread *thread, struct signal_action action);
+/** For a thread on the guard's first instruction: gives it the mask of the program's `action`. */
+void masks_enter_trap_handler(struct thread *thread, struct signal_action action);
 
 /**
  * For a thread that is about to return from a handler. The real mask can be the same inside a

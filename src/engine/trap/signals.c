@@ -134,6 +134,18 @@ void signal_serve(struct thread *thread, int number)
     thread_resume(thread, number);
 }
 
+/* Does the guard's work for it: a signal that came while it ran would keep an address of ours. */
+static void pass_guard(struct thread *thread, struct signal_action action)
+{
+    if (action.handler <= (uintptr_t)SIG_IGN)
+        return;
+    memory_store(&thread_space(thread)->memory, arch_frame_at_entry(&thread->regs),
+                 &action.restorer, sizeof action.restorer);
+    masks_enter_trap_handler(thread, action);
+    arch_set_pc(&thread->regs, action.handler);
+    thread_store_regs(thread);
+}
+
 void signal_finish_delivery(struct thread *thread)
 {
     const struct process *process = thread->process;
@@ -150,7 +162,7 @@ void signal_finish_delivery(struct thread *thread)
     if (span_holds(arch_context_stack(&context), arch_sp(&thread->regs)))
         thread->alternate_stack = arch_context_stack(&context);
     if (bit == TRAP_BIT && process->guarded)
-        masks_enter_guard(thread, process->space->published_action);
+        pass_guard(thread, process->space->published_action);
     else if (!masks_enter_handler(thread, process->stripped_actions & bit))
         thread->plain_signals |= bit;
 }

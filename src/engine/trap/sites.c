@@ -262,6 +262,14 @@ void sites_inherit(struct space *space, const struct space *parent, uint64_t sin
         space->sentinel = site_find(space, parent->sentinel->address);
 }
 
+void sites_heal_copy(struct space *space, const struct space *parent)
+{
+    map_foreach(entry, &parent->sites) {
+        struct site copy = *(struct site *)entry->value;
+        say_error(disarm(space, &copy));
+    }
+}
+
 void sites_check(struct space *space)
 {
     const struct site *sentinel = space->sentinel;

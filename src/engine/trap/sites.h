@@ -106,5 +106,8 @@ void sites_forget(struct space *space, struct span span);
 /** Copies a parent's sites to its child, and repeats there the writes made after `since`. */
 void sites_inherit(struct space *space, const struct space *parent, uint64_t since);
 
+/** For a child that inherits no sites: takes out whichever of its parent's breakpoints it has. */
+void sites_heal_copy(struct space *space, const struct space *parent);
+
 /** Arms again, with a warning, if the guard has healed the text for a child that is not traced. */
 void sites_check(struct space *space);

@@ -179,3 +179,34 @@ SCENARIO(backtrace_sees_the_real_callers)
     while (next_round())
         REQUIRE(CALL(traced_look_back, 2));
 }
+
+static void *builtin_buffer[5];
+
+__attribute__((noinline)) static void jump_unseen(void)
+{
+    __builtin_longjmp(builtin_buffer, 1);
+}
+
+TRACED long traced_odd_fails(long x)
+{
+    if (x % 2)
+        jump_unseen();
+    return x + 100;
+}
+
+TRACED void attempt_unseen(long x)
+{
+    struct expected_call *volatile call = expect_call("traced_odd_fails", x);
+    if (__builtin_setjmp(builtin_buffer))
+        call_depth--;
+    else
+        REQUIRE(expect_return(call, traced_odd_fails(x)) == x + 100);
+}
+
+/* No hook sees this jump, and the next call has the same frame and return address. */
+SCENARIO(retry_after_a_builtin_longjmp)
+{
+    while (next_round())
+        for (long x = 1; x <= 4; x++)
+            attempt_unseen(x);
+}

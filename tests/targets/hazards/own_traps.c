@@ -248,3 +248,54 @@ SCENARIO(traps_race_with_breakpoints)
         REQUIRE(traps == 80);
     }
 }
+
+/* It spins on the instruction after its first, which is one byte long, until a handler ends that.
+ */
+long traced_spin(long x);
+__asm__(ASM_FUNCTION(traced_spin, "push %rbx; spin: jmp spin; pop %rbx; mov %rdi, %rax; ret"));
+extern const char spin[];
+
+static void end_spin(int number, siginfo_t *info, void *context)
+{
+    count_trap(number, info, context);
+    if (last_pc == (long)spin)
+        ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 2;
+}
+
+SCENARIO(sent_just_after_a_short_instruction)
+{
+    handle_signal(SIGTRAP, end_spin, SA_RESTART);
+    while (next_round()) {
+        pid_t sender = fork();
+        while (sender == 0 && kill(getppid(), SIGTRAP) == 0)
+            usleep(2000);
+        long x = fresh_number();
+        REQUIRE(CALL(traced_spin, x) == x);
+        kill(sender, SIGKILL);
+        REQUIRE(status_of(sender) == -SIGKILL);
+    }
+}
+
+static void note_place(int number, siginfo_t *info, void *context)
+{
+    REQUIRE(number == SIGUSR1 && info);
+    REQUIRE(((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] == (long)count_trap);
+}
+
+/* The second handler's frame must hold an address of the program's, which outlives a detach. */
+SCENARIO(second_signal_at_the_same_moment)
+{
+    sigset_t both, before;
+    sigemptyset(&both);
+    sigaddset(&both, SIGTRAP);
+    sigaddset(&both, SIGUSR1);
+    handle_signal(SIGTRAP, count_trap, 0);
+    handle_signal(SIGUSR1, note_place, 0);
+    while (next_round()) {
+        call_leaf(1);
+        sigprocmask(SIG_BLOCK, &both, &before);
+        raise(SIGUSR1);
+        raise(SIGTRAP);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+    }
+}

@@ -2,6 +2,7 @@
 #include "hazard.h"
 
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 
 static void *call_for_ever(void *unused)
@@ -73,4 +74,58 @@ SCENARIO(turning_undumpable)
             _exit(0);
         REQUIRE(status_of(child) == 0);
     }
+}
+
+static void *pause_for_ever(void *unused)
+{
+    while (pause())
+        ;
+    return unused;
+}
+
+static bool is_traced(void)
+{
+    char status[4096] = "";
+    FILE *file = fopen("/proc/self/status", "r");
+    REQUIRE(file && fread(status, 1, sizeof status - 1, file) && fclose(file) == 0);
+    return atoi(strstr(status, "TracerPid:") + strlen("TracerPid:"));
+}
+
+/* The exec waits for the threads that are seized already, and the next seize waits for the exec. */
+SCENARIO(execs_once_seized)
+{
+    if (arguments[0]) {
+        while (read_request())
+            print_line("ok");
+        return;
+    }
+    for (int i = 0; i < 2000; i++)
+        start_thread(pause_for_ever, NULL);
+    print_line("ready %d", getpid());
+    while (!is_traced())
+        ;
+    execl("/proc/self/exe", "elusive", "execs_once_seized", "again", NULL);
+}
+
+/* A hold leaves this thread asleep, and it wakes in the middle of the arming. */
+static void *fork_between_waits(void *unused)
+{
+    for (int poller = epoll_create(1);;) {
+        int status;
+        epoll_wait(poller, &(struct epoll_event){0}, 1, 1);
+        if (fork() == 0) {
+            usleep(50000);
+            _exit(traced_leaf(1) != mix(1));
+        }
+        while (waitpid(-1, &status, WNOHANG) > 0)
+            REQUIRE(status == 0);
+    }
+    return unused;
+}
+
+SCENARIO(forks_between_waits)
+{
+    start_thread(fork_between_waits, NULL);
+    while (next_round())
+        usleep(60000);
 }
