@@ -95,6 +95,7 @@ def patched_text(pid: int) -> dict[str, dict[int, int]]:
             with open(name, "rb") as file:
                 stored = os.pread(file.fileno(), end - start, offset)
             loaded = os.pread(memory.fileno(), len(stored), start)
+            assert len(loaded) == len(stored), f"process {pid} has ended"
             for block in range(0, len(stored) if stored != loaded else 0, 256):
                 if stored[block:block + 256] != loaded[block:block + 256]:
                     patches.setdefault(name, {}).update(

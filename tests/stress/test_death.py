@@ -87,6 +87,17 @@ def test_killed_before_each_step(source, arguments, engine, rng, scale, tally):
     assert len(statuses) > 1
 
 
+# What the manual excepts: with no tracer to translate, a program that looks at its own action or
+# mask for SIGTRAP, or at an interrupted address, can see the guard. And code that has no scratch
+# page within reach is stepped in place, as without injection.
+EXCEPTED = {
+    "handled", "handled_for_a_while", "handled_once", "handler_makes_calls", "ignored", "blocked",
+    "blocked_with_one_pending", "blocked_and_waited_for", "block_and_handler_are_inherited",
+    "ignoring_survives_exec", "fault_and_retry", "fault_and_skip",
+    "handler_looks_at_the_interrupted_address", "crowded_address_space",
+}
+
+
 def test_killed_in_the_middle_of_each_scenario(engine, rng, scale, tally):
     def trial(source, scenario):
         with Target(build(source), scenario) as target:
@@ -100,7 +111,8 @@ def test_killed_in_the_middle_of_each_scenario(engine, rng, scale, tally):
             target.answer()
             target.ask()
 
-    cases = scale(rng.sample(scenarios(), 10), scenarios() * 3)
+    cases = [case for case in scenarios() if case[1] not in EXCEPTED]
+    cases = scale(rng.sample(cases, 10), cases * 3)
     failures = [f"{source.stem}.{scenario}: {failure}" for source, scenario in cases
                 if (failure := failure_of(lambda: trial(source, scenario)))]
     tally(f"{engine}: {len(cases) - len(failures)} of {len(cases)} awkward programs survived a "
