@@ -180,3 +180,16 @@ def test_libc_has_built_in_prototypes():
     opened, raised = traced(program, "-a", "-P", "openat@plt;raise@plt")
     assert opened.args == {"dirfd": "AT_FDCWD", "path": "absent", "flags": "O_WRONLY|O_CLOEXEC"}
     assert (opened.ret, raised.args) == (-1, {"signal": "SIGCHLD"})
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_unions_that_go_in_registers(level):
+    program = build_text("unions.c", """
+        #include <sys/socket.h>
+        union mixed { long double real; union { float f; long n; } words[2]; };
+        __attribute__((noipa))
+        int take(__CONST_SOCKADDR_ARG to, union mixed m, int last) { return 0; }
+        int main(void) { return take(&(struct sockaddr){AF_UNIX}, (union mixed){1.5}, 7); }""",
+                         level, "-Wno-psabi")
+    [call] = traced(program, "-A", "take@m.real,last,*(short *)to")
+    assert call.args == {"m.real": 1.5, "last": 7, "*(short *)to": 1}

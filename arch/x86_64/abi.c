@@ -93,7 +93,13 @@ static void classify_at(struct classes *classes, const struct ctype *type, uint6
     if (type->kind == CTYPE_OPAQUE || offset + type->size > WORDS * ABI_WORD) {
         merge(classes, offset, CLASS_UNKNOWN);
     } else if (type->kind == CTYPE_STRUCT) {
-        classify_members(classes, type, offset);
+        /* Merging depends on the order, so a part is settled before it joins the whole. */
+        struct classes part = {.dialect = classes->dialect};
+        classify_members(&part, type, offset);
+        bool is_torn = part.words[1] == CLASS_X87_UP && part.words[0] != CLASS_X87;
+        merge(classes, 0, part.words[0]);
+        merge(classes, ABI_WORD, is_torn ? CLASS_MEMORY : part.words[1]);
+        classes->has_gap |= part.has_gap;
     } else if (type->kind == CTYPE_COMPLEX || (type->kind == CTYPE_ARRAY && !type->is_vector)) {
         for (uint64_t at = 0; type->target->size && at < type->size; at += type->target->size)
             classify_at(classes, type->target, offset + at);
@@ -133,8 +139,7 @@ static struct classes classify(const struct ctype *type, enum abi_dialect dialec
     enum word_class *words = classes.words;
     if (words[0] == CLASS_UNKNOWN || words[1] == CLASS_UNKNOWN)
         return all_of(CLASS_UNKNOWN);
-    if (words[0] == CLASS_MEMORY || words[1] == CLASS_MEMORY ||
-        (words[1] == CLASS_X87_UP && words[0] != CLASS_X87))
+    if (words[0] == CLASS_MEMORY || words[1] == CLASS_MEMORY)
         return all_of(CLASS_MEMORY);
     /* A gap is a bit field with no name, which DWARF leaves out and only gcc counts. */
     if (classes.has_gap &&

@@ -227,6 +227,10 @@ static struct error *named(struct builder *builder, const char *name, struct ope
         *out = global(builder, &variable);
         return NULL;
     }
+    if (name[1] && !name[strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_")])
+        return error_usage("no parameter or global is called '%s'; if it is a constant's name, put "
+                           "it in double quotes",
+                           name);
     if (builder->has_prototype) {
         AUTO_FREE char *parameters = list_parameters(builder);
         return error_usage("no parameter or global is called '%s'; %s", name, parameters);

@@ -195,7 +195,12 @@ void parameter_locate(struct debug *debug, const struct function *function, Dwar
     struct expression expression = {.start = function->address};
     if (dwarf_attr(entry, DW_AT_const_value, &locator.attribute)) {
         parameter->tracking = TRACKING_CONSTANT;
-        parameter->location = constant_location(&locator.attribute, locator.size, arena);
+        /* LLVM gives the value of one member as that of the whole. */
+        enum ctype_kind kind = parameter->type->kind;
+        bool has_parts = kind == CTYPE_STRUCT || kind == CTYPE_ARRAY || kind == CTYPE_COMPLEX;
+        parameter->location = has_parts && locator.unit->llvm_version
+                                  ? location_missing(VALUE_UNKNOWN_PLACE)
+                                  : constant_location(&locator.attribute, locator.size, arena);
     } else if (!dwarf_attr(entry, DW_AT_location, &locator.attribute)) {
         return;
     } else if (dwarf_getlocation(&locator.attribute, &expression.ops, &expression.count) == 0) {

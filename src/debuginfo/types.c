@@ -379,6 +379,9 @@ static void fill(const struct draft *draft, int tag)
         convert_enum(draft);
     else if (tag == DW_TAG_array_type)
         convert_array(draft);
+    else if (tag == DW_TAG_union_type && draft->type->size == WORD &&
+             !dwarf_haschildren(draft->entry))
+        convert_pointer(draft, DW_TAG_pointer_type); /* gcc's account of a transparent union */
     else if (is_struct(tag) && !dwarf_hasattr(draft->entry, DW_AT_declaration))
         convert_struct(draft, tag);
     if (is_struct(tag))
