@@ -49,7 +49,7 @@ static struct account account_for(struct gathering *gathering, const struct defi
 static inline struct account *account_of(struct gathering *gathering,
                                          const struct definition *definition)
 {
-    while (gathering->accounts.len <= definition->id)
+    while (!gathering->accounts.items || gathering->accounts.len <= definition->id)
         vec_push(&gathering->accounts, (struct account){0});
     struct account *account = &gathering->accounts.items[definition->id];
     if (!account->routine)
@@ -255,13 +255,13 @@ static __attribute__((noinline)) void take_any(void *context, const struct event
                                                struct stack *stack, struct open_call *call)
 {
     struct gathering *gathering = context;
-    if (event->kind == EVENT_ENTER)
+    if (!call)
+        take_other(gathering, event, stack);
+    else if (event->kind == EVENT_ENTER)
         routine_enter(&gathering->totals->routines,
                       account_of(gathering, event->definition)->routine, stack);
-    else if (event->kind == EVENT_EXIT)
-        take_exit(gathering, event, stack, call);
     else
-        take_other(gathering, event, stack);
+        take_exit(gathering, event, stack, call);
 }
 
 /* With no grouping, most calls are of a function that has its row and is open on no other stack. */
@@ -269,7 +269,11 @@ static void take(void *context, const struct event *event, struct stack *stack,
                  struct open_call *call)
 {
     struct gathering *gathering = context;
-    uint32_t id = call ? call->definition->id : UINT32_MAX;
+    if (!call) {
+        take_other(gathering, event, stack);
+        return;
+    }
+    uint32_t id = call->definition->id;
     const struct account *account =
         id < gathering->accounts.len ? &gathering->accounts.items[id] : NULL;
     if (!account || !account->row || account->routine->owner != stack ||
