@@ -49,7 +49,7 @@ static struct account account_for(struct gathering *gathering, const struct defi
 static inline struct account *account_of(struct gathering *gathering,
                                          const struct definition *definition)
 {
-    while (!gathering->accounts.items || gathering->accounts.len <= definition->id)
+    while (gathering->accounts.len <= definition->id)
         vec_push(&gathering->accounts, (struct account){0});
     struct account *account = &gathering->accounts.items[definition->id];
     if (!account->routine)
@@ -269,15 +269,12 @@ static void take(void *context, const struct event *event, struct stack *stack,
                  struct open_call *call)
 {
     struct gathering *gathering = context;
-    if (!call) {
-        take_other(gathering, event, stack);
+    if (!call || call->definition->id >= gathering->accounts.len) {
+        take_any(context, event, stack, call);
         return;
     }
-    uint32_t id = call->definition->id;
-    const struct account *account =
-        id < gathering->accounts.len ? &gathering->accounts.items[id] : NULL;
-    if (!account || !account->row || account->routine->owner != stack ||
-        event->how != EXIT_RETURN) {
+    const struct account *account = &gathering->accounts.items[call->definition->id];
+    if (!account->row || account->routine->owner != stack || event->how != EXIT_RETURN) {
         take_any(context, event, stack, call);
     } else if (event->kind == EVENT_ENTER) {
         account->routine->on_owner++;
