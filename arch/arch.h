@@ -72,6 +72,9 @@ void arch_return_to_syscall(struct regs *regs, remote_addr end, long number);
 /** Moves the thread to the system call instruction at `address`, to make call `number`. */
 void arch_repeat_syscall(struct regs *regs, remote_addr address, long number);
 
+/** Whether the call that a thread is about to make, as ARCH_SYS_FEATURES, turns one on. */
+bool arch_asks_for_shadow_stack(const struct regs *regs);
+
 /* Signals. */
 
 /** The kernel's `struct sigaction`. */

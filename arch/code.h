@@ -72,7 +72,7 @@ MUST_USE struct error *arch_plan_step(struct bytes code, remote_addr pc, remote_
 
 /**
  * The searches below go by bytes, so a match can lie inside another instruction: before using one,
- * check that `anchor` starts an instruction.
+ * check that `anchor` starts an instruction. A use of a slot is too long a pattern for that.
  */
 struct code_match {
     remote_addr anchor;

@@ -1,6 +1,8 @@
 """Attaching to programs that are execing, ending, inside vfork, or wanted by another ptracer."""
 
+import signal
 import subprocess
+import sys
 import time
 
 from harness import (Target, Tracer, attach, build, calls, footprint, ordinary_user, patched_text,
@@ -80,3 +82,16 @@ def test_it_forks_while_it_is_armed(engine, scale):
         for _ in range(scale(15, 300)):
             ptracer("-p", target.pid, "-q", engine, *TRACED, "--duration=5ms")
         target.ask()
+
+
+def test_it_exits_while_it_forks():
+    with elusive("exits_while_it_forks", under=["-q", "--no-inject", *TRACED]) as target:
+        target.ask()
+
+
+def test_an_unfollowed_child_still_ignores_sigtrap(engine):
+    script = "import os, signal; signal.signal(signal.SIGTRAP, signal.SIG_IGN); " \
+        "os.waitpid(os.posix_spawnp('grep', ['grep', 'SigIgn', '/proc/self/status'], {}), 0)"
+    said = ptracer("run", "-q", engine, "--no-follow", "-P", "waitpid", sys.executable, "-c",
+                   script).out
+    assert int(said.split()[1], 16) >> (signal.SIGTRAP - 1) & 1

@@ -3,7 +3,8 @@
 #include <ucontext.h>
 
 enum {
-    USER64_CS = 0x33
+    USER64_CS = 0x33,
+    ARCH_SHSTK_ENABLE = 0x5001
 };
 
 remote_addr arch_pc(const struct regs *regs)
@@ -131,6 +132,11 @@ void arch_repeat_syscall(struct regs *regs, remote_addr address, long number)
 {
     regs->gp.rip = address;
     regs->gp.rax = number;
+}
+
+bool arch_asks_for_shadow_stack(const struct regs *regs)
+{
+    return arch_syscall_ahead(regs) == ARCH_SYS_FEATURES && regs->gp.rdi == ARCH_SHSTK_ENABLE;
 }
 
 static uint64_t context_word(const struct context *context, size_t offset)

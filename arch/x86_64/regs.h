@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/syscall.h>
 #include <sys/user.h>
 
 /** The kernel's NT_PRSTATUS register set. */
@@ -17,6 +18,9 @@ struct fpregs {
 /** A breakpoint, and the bytes that it replaces. */
 typedef uint8_t trap_word;
 #define ARCH_TRAP ((trap_word)0xcc)
+
+/** The system call by which a thread turns on features of the processor. */
+#define ARCH_SYS_FEATURES SYS_arch_prctl
 
 /** For PTRACE_POKEUSER, which costs less than setting every register. */
 #define ARCH_PC_OFFSET __builtin_offsetof(struct user, regs.rip)

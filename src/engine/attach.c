@@ -19,7 +19,6 @@
 
 #include <errno.h>
 #include <linux/kcmp.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 enum {
@@ -56,7 +55,7 @@ static struct error *inject_or_fall_back(struct space *space)
     AUTO(error) struct error *err = guard_install(space);
     if (!err)
         return NULL;
-    if (space->arenas.len || err->number == ESRCH)
+    if (space->arenas.len || err->number == ESRCH || err->number == ETIMEDOUT)
         return TAKE(err);
     TRY(gate_close(&space->memory, &space->gate));
     TRY(check_without_guard(space));
@@ -139,16 +138,6 @@ static struct error *attach_error(struct error *err, pid_t pid)
     return error_wrap(err, "cannot attach to %d", pid);
 }
 
-/* Each traced process takes a descriptor. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 static struct error *survey(struct engine *engine, pid_t pid, struct space **out)
 {
     TRY(permission_check(pid));
@@ -168,6 +157,11 @@ static struct error *persist(struct error *attempt(struct engine *, pid_t), stru
     for (int tries = 0; tries < MOST_TRIES && !engine_holds(engine, pid); tries++) {
         error_free(err);
         err = attempt(engine, pid);
+        /* An exec in the middle of a failed attempt can have left us its one thread. */
+        if (engine_holds(engine, pid)) {
+            error_free(err);
+            return NULL;
+        }
         if (!err || (err->number != ESRCH && err->number != ENOENT && err->number != EPERM))
             break;
         clock_sleep(MILLISECOND);
@@ -240,7 +234,6 @@ static struct error *seize_threads(struct process *process)
 static struct error *attach(struct engine *engine, pid_t pid)
 {
     struct space *space;
-    raise_descriptor_limit();
     TRY(await_own_memory(pid));
     TRY(survey(engine, pid, &space));
     struct process *process = process_new(space, pid);
@@ -273,7 +266,6 @@ struct error *engine_launch(struct engine *engine, struct launch *launch)
 {
     pid_t pid = launch_pid(launch);
     struct space *space;
-    raise_descriptor_limit();
     if (!tracee_seize(pid))
         return error_wrap(permission_explain(pid, errno), "cannot trace the program");
     TRY(space_new(engine, pid, &space));

@@ -21,7 +21,7 @@
 
 struct parked {
     struct stop stop;
-    uint64_t since;
+    uint64_t since; /* a count of ticks, which stands still while the tracer does */
 };
 
 struct error *space_new(struct engine *engine, pid_t tid, struct space **out)
@@ -236,24 +236,45 @@ static void adopt(struct thread *parent, pid_t tid, struct stop first)
     struct thread *child = thread_new(process, tid);
     child->ring_state = RING_INHERITED;
     masks_inherit(child, parent);
-    if (!(flags & CLONE_VM)) {
-        child->track.stack = parent->track.stack;
-        child->stack_known = parent->stack_known;
-        child->alternate_stack = parent->alternate_stack;
-    }
+    if (!(flags & CLONE_VM))
+        tracks_inherit(child, parent);
     if (first.kind != STOP_NONE)
         stop_serve(thread_engine(parent), first);
+}
+
+static void claim(struct thread *parent, pid_t tid)
+{
+    AUTO_FREE struct parked *parked = map_remove(&thread_engine(parent)->parked, tid);
+    /* A child that was killed at birth has already been let go. */
+    if (parked || stop_peek(tid).kind != STOP_MISSING)
+        adopt(parent, tid, parked ? parked->stop : (struct stop){0});
+}
+
+void family_serve_last_birth(struct thread *parent)
+{
+    SCOPED(buffer) struct buffer children = {0};
+    if (!tracee_regs(parent->tid, &parent->regs))
+        return;
+    long number = arch_syscall_current(&parent->regs);
+    if (number != SYS_clone && number != SYS_clone3 && number != SYS_fork && number != SYS_vfork)
+        return;
+    /* The result is the child's id only in our own PID namespace. */
+    if (!procfs_read(parent->tid, "children", &children))
+        buffer_printf(&children, "%ld", arch_syscall_result(&parent->regs));
+    char *rest = (char *)buffer_text(&children);
+    struct status status;
+    for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0;)
+        if (!map_get(&thread_engine(parent)->threads, child) && procfs_status(child, &status) &&
+            status.tracer == gettid() && status.parent == parent->process->pid &&
+            !(clone_flags(parent) & CLONE_THREAD))
+            claim(parent, child);
 }
 
 void family_serve_birth(struct thread *parent, struct stop stop)
 {
     pid_t tid = tracee_event_tid(parent->tid);
-    if (tid && tracee_regs(parent->tid, &parent->regs)) {
-        AUTO_FREE struct parked *parked = map_remove(&thread_engine(parent)->parked, tid);
-        /* A child that was killed at birth has already been let go. */
-        if (parked || stop_peek(tid).kind != STOP_MISSING)
-            adopt(parent, tid, parked ? parked->stop : (struct stop){0});
-    }
+    if (tid && tracee_regs(parent->tid, &parent->regs))
+        claim(parent, tid);
     parent->in_vfork = stop.kind == STOP_VFORK;
     thread_resume(parent, 0);
 }
@@ -264,7 +285,7 @@ void family_park(struct engine *engine, struct stop stop)
     if (stop.kind == STOP_QUIET || stop.kind == STOP_GROUP) {
         stop_take(stop);
         map_put(&engine->parked, stop.tid,
-                xmemdup(&(struct parked){stop, clock_now()}, sizeof(struct parked)));
+                xmemdup(&(struct parked){stop, engine->tick_count}, sizeof(struct parked)));
     } else if (stop.kind != STOP_DEAD) {
         tracee_resume(stop.tid, RESUME_DETACH, stop.kind == STOP_SIGNAL ? stop.number : 0);
     }

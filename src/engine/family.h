@@ -27,11 +27,14 @@ void thread_report_name(struct thread *thread);
 void family_serve_birth(struct thread *parent, struct stop stop);
 void family_serve_exec(struct engine *engine, pid_t pid);
 
+/** For a thread at its exit. If it was killed inside a fork, no stop has told of the child. */
+void family_serve_last_birth(struct thread *parent);
+
 /** A thread in an exec has been given the id of its process. */
 void thread_become_leader(struct thread *thread);
 
 /** Keeps the first stop of a thread that is not known yet, until its parent tells of it. */
 void family_park(struct engine *engine, struct stop stop);
 
-/** Lets go of the parked threads that stopped before `before`: their parents were killed. */
+/** Lets go of the parked threads that stopped before tick `before`: their parents were killed. */
 void family_release_orphans(struct engine *engine, uint64_t before);

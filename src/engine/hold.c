@@ -213,6 +213,8 @@ struct error *space_syscall(struct space *space, const struct process *process,
             error_free(err);
             space->memory.tid = (*thread)->tid;
             err = inject_syscall(&space->memory, &space->gate, (*thread)->tid, injection);
+            if (err && err->number == ETIMEDOUT)
+                return TAKE(err);
             if (err)
                 continue;
             errno = (int)-injection->result;

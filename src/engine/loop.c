@@ -16,11 +16,11 @@
 #define POLLING_TIME (60 * MICROSECOND)
 #define WAKE_FD_INTERVAL (250 * MICROSECOND)
 #define TICK (25 * MILLISECOND)
-#define ORPHAN_AGE (5 * SECOND)
 
 enum {
     THREADS_PER_TICK = 16,
-    TICKS_PER_CHECK = 8
+    TICKS_PER_CHECK = 8,
+    ORPHAN_TICKS = 80
 };
 
 /* A signal that a process ignores wakes its leader, or a thread that was woken before. */
@@ -49,7 +49,8 @@ static void tick(struct engine *engine, uint64_t now)
     engine->next_tick = now + TICK;
     jump_poll(engine, true);
     observe_waits(engine);
-    family_release_orphans(engine, now - ORPHAN_AGE);
+    if (engine->tick_count > ORPHAN_TICKS)
+        family_release_orphans(engine, engine->tick_count - ORPHAN_TICKS);
     for (size_t i = engine->tick_count++ % TICKS_PER_CHECK; i < engine->spaces.len;
          i += TICKS_PER_CHECK) {
         guard_check(engine->spaces.items[i]);

@@ -1,5 +1,6 @@
 #include "engine/modules.h"
 
+#include "base/say.h"
 #include "capture/capture.h"
 #include "engine/calls.h"
 #include "engine/jump/jump.h"
@@ -93,6 +94,25 @@ static bool is_new_code(const struct space *space, const struct mapping *mapping
     return true;
 }
 
+/* A child's copy of a module that its parent has unloaded since has breakpoints with no site. */
+static void heal(const struct space *space, const struct module *module)
+{
+    struct bytes file = module_bytes_at(module, module->text.start);
+    AUTO_FREE trap_word *code = xmalloc(file.len);
+    size_t count = memory_peek(&space->memory, module->text.start, code, file.len) / sizeof *code;
+    for (size_t i = 0; i < count && !image_has_text_relocations(module->image); i++) {
+        size_t at = i * sizeof *code;
+        if (code[i] == ARCH_TRAP && memcmp(&code[i], file.data + at, sizeof *code) != 0)
+            error_free(memory_write(&space->memory, module->text.start + at, file.data + at,
+                                    sizeof *code));
+    }
+}
+
+static bool is_being_served(const struct space *space, const struct module *module)
+{
+    return space->serving && span_holds(module->span, arch_pc(&space->serving->regs));
+}
+
 static void add(struct space *space, const struct maps *maps, const struct mapping *mapping)
 {
     struct module module;
@@ -105,6 +125,8 @@ static void add(struct space *space, const struct maps *maps, const struct mappi
     vec_insert(&space->layout.modules, at, module);
     space->has_go |= image_is_go(module.image);
     space->changes++;
+    if (space->armed && !space->processes.len)
+        heal(space, &module);
     if (space->armed) {
         error_free(scratch_cover(space, &module)); /* with no page near, it steps in place */
         hooks_place(space, &module);
@@ -127,11 +149,15 @@ void modules_update(struct space *space)
 {
     SCOPED(maps) struct maps maps = {0};
     AUTO(error) struct error *err = maps_read(space->memory.tid, &maps);
+    if (err && procfs_is_alive(space->memory.tid))
+        say("libraries that are loaded now will be missed: %s", err->message);
     if (err || !maps.list.len)
         return;
     uint64_t changes = space->changes;
+    /* The list is cut short if the process is killed meanwhile. */
     for (size_t i = space->layout.modules.len; i-- > 0;)
-        if (!is_still_mapped(&maps, &space->layout.modules.items[i]))
+        if (!is_still_mapped(&maps, &space->layout.modules.items[i]) &&
+            !is_being_served(space, &space->layout.modules.items[i]))
             drop(space, i);
     vec_foreach(mapping, &maps.list)
         if (is_new_code(space, mapping))

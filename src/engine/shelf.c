@@ -3,6 +3,7 @@
 #include "base/say.h"
 #include "tracee/mapped_file.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
 /* An open image pins its inode, so only a change in place could give another file the same one. */
@@ -51,6 +52,8 @@ static struct shelved *add(struct space *space, const struct mapping *mapping, i
     AUTO_FREE char *root = mapped_file_root(space->memory.tid);
     AUTO(error)
     struct error *err = image_open(fd, mapping->path, root, engine->options.images, &image);
+    if (err && err->number)
+        say("nothing in %s can be traced: %s", mapping->path, err->message);
     if (err)
         return NULL;
     enum image_role role = role_of(space, mapping, image);
@@ -67,10 +70,13 @@ static struct shelved *add(struct space *space, const struct mapping *mapping, i
 struct shelved *shelf_open(struct space *space, const struct maps *maps,
                            const struct mapping *mapping)
 {
+    errno = 0;
     AUTO_FD int fd = mapping->inode ? mapped_file_open(&space->memory, maps, mapping) : -1;
     bool rebuilt = fd < 0;
     if (rebuilt)
         fd = mapped_file_rebuild(&space->memory, maps, mapping);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+        say("nothing in %s can be traced: %s", mapping->path, strerror(errno));
     if (fd < 0)
         return NULL;
     uint64_t key = rebuilt ? mapping_key(mapping, fd) : file_key(fd);

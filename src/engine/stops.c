@@ -120,6 +120,7 @@ static void serve_syscall(struct thread *thread)
 static void serve_exiting(struct thread *thread)
 {
     pid_t tid = thread->tid;
+    family_serve_last_birth(thread);
     if (thread->named)
         thread_report_name(thread);
     thread_drop(thread, EXIT_UNWIND);

@@ -134,6 +134,15 @@ static void find_own_stack(struct thread *thread)
     }
 }
 
+void tracks_inherit(struct thread *child, struct thread *parent)
+{
+    if (!parent->stack_known && parent->tid != parent->process->pid)
+        find_own_stack(parent);
+    child->track.stack = parent->track.stack;
+    child->stack_known = parent->stack_known;
+    child->alternate_stack = parent->alternate_stack;
+}
+
 static bool is_on_own_stack(struct thread *thread, remote_addr frame)
 {
     /* Most threads never leave the top of their stacks, and so never need the mappings read. */
@@ -155,9 +164,13 @@ static struct track *track_of(struct thread *thread, remote_addr frame)
             return region;
     }
     /* A child of vfork has one stack, wherever its parent has put that. */
-    if (process->guest || is_on_own_stack(thread, frame))
-        return &thread->track;
-    return guess_region(process, at, frame);
+    if (!process->guest && !is_on_own_stack(thread, frame))
+        return guess_region(process, at, frame);
+    /* A coroutine's stack that was a local array has gone once the thread is back above it. */
+    while (at-- > 0 && !process->regions.items[at]->top &&
+           span_holds(thread->track.stack, process->regions.items[at]->stack.start))
+        region_remove(process, at);
+    return &thread->track;
 }
 
 struct place track_place(struct thread *thread, remote_addr frame)

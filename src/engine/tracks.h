@@ -19,5 +19,8 @@ struct place track_place(struct thread *thread, remote_addr frame);
 /** Learns the bounds of a coroutine's stack. */
 void tracks_learn(struct process *process, struct span stack);
 
+/** The child of a fork runs on a copy of its parent thread's stack. The parent needs its `regs`. */
+void tracks_inherit(struct thread *child, struct thread *parent);
+
 /** The tracks must have no open call. */
 void tracks_free(struct process *process);

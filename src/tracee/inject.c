@@ -1,6 +1,7 @@
 #include "tracee/inject.h"
 
 #include "arch/guard.h"
+#include "base/clock.h"
 #include "tracee/seccomp.h"
 #include "tracee/stop.h"
 #include "tracee/tracee.h"
@@ -8,6 +9,8 @@
 #include <errno.h>
 #include <linux/rseq.h>
 #include <sys/syscall.h>
+
+#define PATIENCE (3 * SECOND)
 
 /* The end of the vDSO is padding, and belongs to no file. */
 remote_addr gate_usual_place(const struct layout *layout)
@@ -86,13 +89,22 @@ static void abort_sequence(const struct memory *memory, pid_t tid, struct regs *
         arch_set_pc(regs, sequence.abort_ip);
 }
 
-/* With every other signal blocked, only SIGSTOP can come between, and it is passed on. */
-static bool run_to(pid_t tid, enum stop_kind wanted)
+static struct error *ended(void)
 {
-    for (int number = 0;;) {
+    return error_numbered(ESRCH, "the thread has ended");
+}
+
+/*
+ * With every other signal blocked, only SIGSTOP can come between, and it is passed on. Unless it
+ * `resumes` first, the stop that the thread is in counts.
+ */
+static bool run_to(pid_t tid, enum stop_kind wanted, bool resumes)
+{
+    for (int number = 0;; resumes = true) {
         if (wanted == STOP_QUIET)
             tracee_interrupt(tid);
-        tracee_resume(tid, wanted == STOP_QUIET ? RESUME_RUN : RESUME_TO_SYSCALL, number);
+        if (resumes)
+            tracee_resume(tid, wanted == STOP_QUIET ? RESUME_RUN : RESUME_TO_SYSCALL, number);
         struct stop stop = stop_await(tid, UINT64_MAX);
         enum stop_kind kind = stop.kind == STOP_GROUP ? STOP_QUIET : stop.kind;
         if (kind == wanted)
@@ -103,19 +115,30 @@ static bool run_to(pid_t tid, enum stop_kind wanted)
     }
 }
 
+/* A thread in a frozen cgroup comes to quiet stops, and to no other. Returns false if it is one. */
+static bool is_runnable(pid_t tid)
+{
+    tracee_resume(tid, RESUME_TO_SYSCALL, 0);
+    if (stop_await(tid, clock_now() + PATIENCE).kind != STOP_NONE)
+        return true;
+    tracee_interrupt(tid);
+    return stop_await(tid, UINT64_MAX).kind != STOP_QUIET;
+}
+
 /* Whichever step is the tracer's last, the gate finishes the job: so the registers come first. */
-static bool pass_gate(pid_t tid, const struct regs *own, uint64_t mask, struct regs *regs)
+static struct error *pass_gate(pid_t tid, const struct regs *own, uint64_t mask, struct regs *regs)
 {
     if (!tracee_set_regs(tid, regs))
-        return false;
+        return ended();
     tracee_set_mask(tid, ~UINT64_C(0));
-    for (int stops = 0; stops < 2; stops++)
-        if (!run_to(tid, STOP_SYSCALL))
-            return false;
-    if (!tracee_regs(tid, regs) || !run_to(tid, STOP_QUIET))
-        return false;
+    bool runs = is_runnable(tid);
+    if (runs && !(run_to(tid, STOP_SYSCALL, false) && run_to(tid, STOP_SYSCALL, true) &&
+                  tracee_regs(tid, regs) && run_to(tid, STOP_QUIET, true)))
+        return ended();
     tracee_set_mask(tid, mask);
-    return tracee_set_regs(tid, own);
+    if (!tracee_set_regs(tid, own))
+        return ended();
+    return runs ? NULL : error_numbered(ETIMEDOUT, "it does not run; is it frozen or paused?");
 }
 
 struct error *inject_syscall(const struct memory *memory, const struct gate *gate, pid_t tid,
@@ -128,7 +151,7 @@ struct error *inject_syscall(const struct memory *memory, const struct gate *gat
     _Static_assert(INJECT_MAX_DATA + ARCH_RED_ZONE <= GUARD_GATE_CLEARANCE, "no room for data");
     struct regs own;
     if (!tracee_regs(tid, &own))
-        return error_numbered(ESRCH, "the thread has ended");
+        return ended();
     abort_sequence(memory, tid, &own);
 
     uint64_t call[7];
@@ -149,8 +172,7 @@ struct error *inject_syscall(const struct memory *memory, const struct gate *gat
     if (memory_peek(memory, stack, &before, sizeof before) != sizeof before ||
         !memory_store(memory, stack, &during, sizeof during))
         return error_numbered(EFAULT, "the thread's stack is full");
-    if (!pass_gate(tid, &own, mask, &regs))
-        return error_numbered(ESRCH, "the thread has ended");
+    TRY(pass_gate(tid, &own, mask, &regs));
     injection->result = arch_syscall_result(&regs);
     if (injection->size)
         memory_peek(memory, stack + sizeof during.frame, injection->data, injection->size);

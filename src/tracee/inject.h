@@ -38,7 +38,7 @@ struct injection {
 /**
  * The thread must be in STOP_QUIET or STOP_GROUP with no trap pending, and is left so, as it was. A
  * call that its seccomp filter might not allow is refused, with EPERM as the error's number; the
- * number is ESRCH if the thread has vanished.
+ * number is ESRCH if the thread has vanished, and ETIMEDOUT if it is frozen.
  */
 MUST_USE struct error *inject_syscall(const struct memory *memory, const struct gate *gate,
                                       pid_t tid, struct injection *injection);

@@ -21,8 +21,12 @@ static _Noreturn void run_child(char *const argv[], int go_fd)
         _exit(1);
     execvp(argv[0], argv);
     int cause = errno;
-    say("cannot run %s: %s", argv[0],
-        cause == ENOENT && !strchr(argv[0], '/') ? "no such program on PATH" : strerror(cause));
+    const char *reason = strerror(cause);
+    if (cause == ENOENT && !strchr(argv[0], '/'))
+        reason = "no such program on PATH";
+    else if (cause == ENOENT && access(argv[0], F_OK) == 0)
+        reason = "the interpreter or loader that it names is missing";
+    say("cannot run %s: %s", argv[0], reason);
     _exit(cause == ENOENT || cause == ENOTDIR ? 127 : 126);
 }
 

@@ -1,7 +1,8 @@
 /*
- * Waiting for traced threads. A stop is looked at and never taken: it lasts until the thread is
- * resumed. If the tracer dies first, the kernel then delivers the stop's signal, where a plain wait
- * would have made it forget a trap and resume the thread in the middle of an instruction.
+ * Waiting for traced threads. A signal's stop is looked at and never taken: it lasts until the
+ * thread is resumed. If the tracer dies first, the kernel then delivers the stop's signal, where a
+ * plain wait would have made it forget a trap and resume the thread in the middle of an
+ * instruction.
  */
 #pragma once
 

@@ -6,18 +6,18 @@
 
 #include <sys/syscall.h>
 
-struct error *actions_exchange(struct process *process, int number, const struct signal_action *new,
-                               struct signal_action *old)
+struct error *actions_exchange(struct process *process, int number,
+                               const struct signal_action *next, struct signal_action *old)
 {
     struct signal_action actions[2] = {0};
     struct injection call = {
         .call = {SYS_rt_sigaction, number, 0, sizeof *actions, sizeof actions->mask},
         .data = actions,
         .size = sizeof actions,
-        .pointers = (new ? 1U << 2 : 0) | 1U << 3,
+        .pointers = (next ? 1U << 2 : 0) | 1U << 3,
     };
-    if (new)
-        actions[0] = *new;
+    if (next)
+        actions[0] = *next;
     TRY(space_syscall(process->space, process, &call));
     if (old)
         *old = actions[1];
@@ -32,15 +32,15 @@ static void note_stripped(struct process *process, int number, bool stripped)
         guard_publish_stripped(process->space, process->stripped_actions);
 }
 
-struct error *actions_change(struct process *process, int number, const struct signal_action *new,
+struct error *actions_change(struct process *process, int number, const struct signal_action *next,
                              struct signal_action *old)
 {
-    struct signal_action real = new ? *new : (struct signal_action){0};
+    struct signal_action real = next ? *next : (struct signal_action){0};
     bool strips = real.handler > (uintptr_t)SIG_IGN && real.mask & TRAP_BIT;
     real.mask &= strips ? ~TRAP_BIT : ~UINT64_C(0);
-    TRY(actions_exchange(process, number, new ? &real : NULL, old));
+    TRY(actions_exchange(process, number, next ? &real : NULL, old));
     old->mask |= process->stripped_actions & SIGNAL_BIT(number) ? TRAP_BIT : 0;
-    if (new)
+    if (next)
         note_stripped(process, number, strips);
     return NULL;
 }

@@ -1,9 +1,11 @@
 #include "engine/trap/hooks.h"
 
+#include "base/say.h"
 #include "engine/shelf.h"
 #include "engine/trap/sites.h"
 #include "engine/trap/syscalls.h"
 
+#include <errno.h>
 #include <sys/syscall.h>
 
 /* The searches go by bytes. With no table to say where the function starts, they are believed. */
@@ -156,6 +158,9 @@ void hooks_place(struct space *space, const struct module *module)
     vec_foreach(hook, &shelf_entry(space->engine, module->image)->hooks) {
         struct site *site;
         AUTO(error) struct error *err = site_get(space, module->bias + hook->address, &site);
+        if (err && err->number != ESRCH)
+            say("cannot watch %#lx in %s, so calls can be missed or end late: %s", hook->address,
+                image_name(module->image), err->message);
         if (err)
             continue;
         site->hook = hook->hook;

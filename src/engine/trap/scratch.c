@@ -227,7 +227,9 @@ void scratch_inherit(struct space *space, const struct space *parent, uint64_t s
         const struct scratch_arena *from = *each;
         uint64_t magic = GUARD_MAGIC;
         doubtful |= from->change > since;
-        if (from->change > since && !memory_read(&space->memory, from->start, &magic, sizeof magic))
+        if (from->change > since &&
+            (!memory_read(&space->memory, from->start, &magic, sizeof magic) ||
+             magic != GUARD_MAGIC))
             continue;
         struct scratch_arena *arena = arena_add(space, from->start, from->change);
         for (size_t i = 0; i < from->slots.len; i++) {

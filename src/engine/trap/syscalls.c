@@ -19,7 +19,8 @@
 const long *syscalls_hooked(size_t *count)
 {
     static const long numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_sigaltstack,
-                                   SYS_execve,         SYS_execveat,     SYS_prctl};
+                                   SYS_execve,         SYS_execveat,     SYS_prctl,
+                                   ARCH_SYS_FEATURES};
     *count = COUNT(numbers);
     return numbers;
 }
@@ -57,25 +58,25 @@ static bool serve_sigprocmask(struct thread *thread, const struct site *site)
         return false;
     uint64_t real = tracee_mask(thread->tid);
     uint64_t old = real | (masks_believes(thread, real) ? TRAP_BIT : 0);
-    uint64_t new = !argument(thread, 1) ? old
-                   : how == SIG_BLOCK   ? old | set
-                   : how == SIG_UNBLOCK ? old & ~set
-                                        : set;
-    new &= ~UNBLOCKABLE;
+    uint64_t next = !argument(thread, 1) ? old
+                    : how == SIG_BLOCK   ? old | set
+                    : how == SIG_UNBLOCK ? old & ~set
+                                         : set;
+    next &= ~UNBLOCKABLE;
     /* The kernel would hand such a signal on to another thread. We cannot, so it comes first. */
-    uint64_t newly_blocked = new &TRAP_BIT ? new & ~old : 0;
+    uint64_t newly_blocked = next & TRAP_BIT ? next & ~old : 0;
     if (newly_blocked && thread->process->thread_count > 1 &&
         (tracee_pending(thread->tid, true) |
          (thread->resent.si_signo ? tracee_pending(thread->tid, false) : 0)) &
             newly_blocked)
         return put_off(thread);
     masks_remember(thread, old);
-    masks_note(thread, new);
-    if (!((old | new) & TRAP_BIT))
+    masks_note(thread, next);
+    if (!((old | next) & TRAP_BIT))
         return false;
     bool stored =
         !argument(thread, 2) || memory_store(memory, argument(thread, 2), &old, sizeof old);
-    return finish(thread, site, stored ? 0 : -EFAULT, new & ~TRAP_BIT);
+    return finish(thread, site, stored ? 0 : -EFAULT, next & ~TRAP_BIT);
 }
 
 static bool let_go(struct thread *thread, const char *reason)
@@ -101,21 +102,20 @@ static bool finish_sigaction(struct thread *thread, const struct site *site,
 }
 
 static bool serve_trap_action(struct thread *thread, const struct site *site,
-                              struct signal_action new)
+                              struct signal_action next)
 {
     struct process *process = thread->process;
     struct signal_action old = process->trap_action;
-    if (new.handler > (uintptr_t)SIG_IGN && !process->space->handles_trap) {
+    if (next.handler > (uintptr_t)SIG_IGN && !process->space->handles_trap) {
         process->space->handles_trap = true;
         sites_sweep(process->space);
     }
     if (!process->guarded)
-        return new.handler ==
-               (uintptr_t)SIG_IGN &&let_go(
-                   thread, "is about to ignore SIGTRAP: without injection a breakpoint would "
-                           "undo that");
-    new.mask &= ~UNBLOCKABLE;
-    guard_change_action(process, new);
+        return next.handler == (uintptr_t)SIG_IGN &&
+               let_go(thread, "is about to ignore SIGTRAP: without injection a breakpoint would "
+                              "undo that");
+    next.mask &= ~UNBLOCKABLE;
+    guard_change_action(process, next);
     return finish_sigaction(thread, site, old);
 }
 
@@ -124,20 +124,20 @@ static bool serve_sigaction(struct thread *thread, const struct site *site)
     struct process *process = thread->process;
     int number = (int)argument(thread, 0);
     remote_addr given = argument(thread, 1);
-    struct signal_action new = process->trap_action;
+    struct signal_action next = process->trap_action;
     struct signal_action old;
-    if (number <= 0 || number >= NSIG || argument(thread, 3) != sizeof new.mask ||
-        (given && !memory_read(&process->space->memory, given, &new, sizeof new)))
+    if (number <= 0 || number >= NSIG || argument(thread, 3) != sizeof next.mask ||
+        (given && !memory_read(&process->space->memory, given, &next, sizeof next)))
         return false;
     if (number == SIGTRAP)
-        return serve_trap_action(thread, site, new);
+        return serve_trap_action(thread, site, next);
     if (given)
         forget_plain_signals(process, SIGNAL_BIT(number));
-    bool strips = given && new.handler > (uintptr_t)SIG_IGN &&new.mask &TRAP_BIT;
+    bool strips = given && next.handler > (uintptr_t)SIG_IGN && next.mask & TRAP_BIT;
     if (!process->guarded || !(strips || process->stripped_actions & SIGNAL_BIT(number)))
         return false;
     /* If it cannot be made for the thread, the thread's own call will say why. */
-    AUTO(error) struct error *err = actions_change(process, number, given ? &new : NULL, &old);
+    AUTO(error) struct error *err = actions_change(process, number, given ? &next : NULL, &old);
     if (err && given)
         process->stripped_actions &= ~SIGNAL_BIT(number);
     return !err && finish_sigaction(thread, site, old);
@@ -162,7 +162,13 @@ static bool serve_exec(struct thread *thread, const struct site *site, int direc
 {
     char path[PATH_MAX + 1] = "";
     memory_read_some(&thread_space(thread)->memory, path_address, path, PATH_MAX);
-    if (!permission_exec_gains(thread->tid, directory, path) || permission_is_full())
+    struct process *process = thread->process;
+    bool gains = permission_exec_gains(thread->tid, directory, path) && !permission_is_full();
+    /* An exec keeps an ignored signal ignored, and we shall not be there to do that for SIGTRAP. */
+    if ((gains || process->muted) && process->guest && process->guarded &&
+        process->trap_action.handler == (uintptr_t)SIG_IGN)
+        error_free(actions_exchange(process, SIGTRAP, &process->trap_action, NULL));
+    if (!gains)
         return false;
     AUTO_FREE char *reason =
         xasprintf("is about to run %s: traced, it would lose its set-uid privileges", path);
@@ -206,7 +212,8 @@ static bool serve(struct thread *thread, const struct site *site)
     case SYS_prctl:
         return serve_prctl(thread);
     default:
-        return false;
+        return arch_asks_for_shadow_stack(&thread->regs) &&
+               let_go(thread, "is turning on a shadow stack, which displaced calls would upset");
     }
 }
 
@@ -224,10 +231,13 @@ void syscalls_expect_raw(struct thread *thread)
 bool syscalls_serve(struct thread *thread, const struct site *site)
 {
     long number = arch_syscall_ahead(&thread->regs);
-    /* The site stays armed until another call hits it, so this one can be put off. */
-    if (thread->in_raw_call && (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction)) {
+    bool expected =
+        thread->in_raw_call && (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction);
+    bool resumed = serve(thread, site);
+    /* A call that was put off will come again. */
+    if (expected && (!resumed || arch_pc(&thread->regs) != site->address)) {
         thread->in_raw_call = false;
         thread_space(thread)->raw_calls--;
     }
-    return serve(thread, site);
+    return resumed;
 }

@@ -129,3 +129,28 @@ SCENARIO(forks_between_waits)
     while (next_round())
         usleep(60000);
 }
+
+static void *fork_for_ever(void *unused)
+{
+    for (;;)
+        if (fork() == 0)
+            _exit(traced_leaf(1) != mix(1));
+    return unused;
+}
+
+/* The exit kills a thread inside its fork, so that no stop tells of the child. */
+SCENARIO(exits_while_it_forks)
+{
+    REQUIRE(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+    while (next_round()) {
+        for (int i = 0; i < 20; i++) {
+            if (fork() == 0) {
+                start_thread(fork_for_ever, NULL);
+                usleep(1000 + 50 * i);
+                _exit(0);
+            }
+            for (int status; wait(&status) > 0;)
+                REQUIRE(status == 0);
+        }
+    }
+}
