@@ -104,6 +104,7 @@ def test_a_bad_spec_is_pointed_at():
     (["-F", "prase"], "did you mean 'parse'"),
     (["-P", "getppid@orders"], "did you mean 'getppid@libc.so.6'"),
     (["-P", "^getppi.*zz"], "only in the executable"),
+    (["-P", "scan,save"], "';'"),
     (["-P", "scan@plt"], "no library call"),
     (["-A", "handle@idd"], "manner"),
     (["-A", "handle@arg9"], "arg9"),
@@ -132,7 +133,22 @@ def test_a_command_for_a_tracer_that_is_not_there(option):
 def test_an_unknown_command():
     assert "did you mean 'replay'" in refused("repaly", status=2)
     assert "ptracer run ./prog" in refused("./prog", status=2)
+    assert "ptracer run -q" in refused("record", "./prog", status=2)
+    assert "ptracer -p 42" in refused("42", status=2)
     assert "ptracer run" in ptracer(status=2).err
+    assert ptracer("help", "replay").out == ptracer("replay", "--help").out
+
+
+def test_a_name_that_was_stripped():
+    run("strip", "-o", "bare", program())
+    with Target("./bare") as target:
+        assert "bare is stripped" in refused_attach(target, "-P", "handle", status=2)
+
+
+@pytest.mark.parametrize("option", ["-Labsent.c", "-Z1M"])
+def test_a_limit_that_leaves_nothing_to_trace(option):
+    said = ptracer("run", "-q", "-P", "handle", option, program()).err
+    assert said.startswith(f"ptracer: {option[:2]} leaves no function") and said.count("\n") == 1
 
 
 @pytest.mark.parametrize("more", [[], ["--session=stop"], ["--ring", "1M"]], ids=str)

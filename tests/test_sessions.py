@@ -243,4 +243,5 @@ def test_status(target):
         [("handle", "orders", 4), ("save", "orders", 2)]
     shown = target.tell("--status").out
     assert all(word in shown for word in ("recording", "ptracer.data.1", "handle@orders", "later"))
-    assert "never matched" in target.tell("--detach").err
+    last = target.tell("--detach", "--status")
+    assert "never matched" in last.err and "finished" in last.out and "recording" not in last.out

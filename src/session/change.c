@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/say.h"
+#include "session/summary.h"
 
 static bool needs_whole_calls(const struct rule *rule)
 {
@@ -191,4 +192,6 @@ void change_apply(struct recording *recording, const struct command *command, bo
         recording_add_spec(recording, command->spec_text);
     if (command_changes_specs(command) || is_new)
         recording_update(recording);
+    if (command->locations.len || command->least_size.given)
+        summary_say_if_nothing_is_traced(recording);
 }

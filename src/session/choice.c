@@ -207,6 +207,17 @@ static const char *module_out_of_reach(const struct pattern *pattern, const stru
     return module;
 }
 
+/* The newest executable, if its own functions have no names that could be matched. */
+static struct image *stripped_executable(const struct pattern *pattern,
+                                         const struct targets *targets)
+{
+    struct image *image = targets->search_order.len ? targets->search_order.items[0] : NULL;
+    bool is_stripped = image && pattern->scope != SCOPE_PLT &&
+                       pattern_reaches(pattern, targets_find_image(targets, image), false) &&
+                       !image_has_section(image, ".symtab") && !image_has_dwarf(image);
+    return is_stripped ? image : NULL;
+}
+
 static void advise(const struct pattern *pattern, const struct targets *targets, struct buffer *out)
 {
     const char *module = module_out_of_reach(pattern, targets);
@@ -226,9 +237,17 @@ static void advise(const struct pattern *pattern, const struct targets *targets,
                       near.names[i], i + 1 == near.len ? "?" : "");
     if (near.len)
         return;
-    if (pattern->wildcard && pattern->scope == SCOPE_DEFAULT)
+    struct image *stripped = stripped_executable(pattern, targets);
+    if (stripped)
+        buffer_printf(out,
+                      "; %s is stripped, so most of its functions have no name until its debug "
+                      "file is installed, or found by --debug-dir",
+                      image_name(stripped));
+    if (strchr(pattern->name, ',') && !strpbrk(pattern->name, "(<{"))
+        buffer_add_text(out, "; it is ';' that separates patterns");
+    else if (pattern->wildcard && pattern->scope == SCOPE_DEFAULT)
         buffer_add_text(out, "; a pattern looks only in the executable: add @MODULE, @plt or @*");
-    else
+    else if (!stripped)
         buffer_add_text(out, "; 'ptracer list' shows what there is");
 }
 

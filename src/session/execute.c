@@ -151,6 +151,8 @@ struct error *tracer_execute(struct tracer *tracer, const struct command *comman
     TRY(first_options_check(tracer, command));
     struct recording *recording;
     TRY(base_change(tracer, command, &recording));
+    if (command->detach)
+        tracer_end_sessions(tracer);
 
     vec_foreach(each, &tracer->recordings)
         if (command->status && (*each)->store)
@@ -163,6 +165,5 @@ struct error *tracer_execute(struct tracer *tracer, const struct command *comman
         complete_function(&tracer->targets, command->complete_function, out);
     if (command->complete_item)
         complete_item(&tracer->targets, command->complete_item, out);
-    tracer->is_done |= command->detach;
     return NULL;
 }

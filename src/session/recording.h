@@ -52,7 +52,7 @@ struct recording {
     struct watches doomed; /* retired and let go, but the ring may have events of theirs */
     uint64_t doomed_position;
     size_t warning_count; /* of the open session */
-    bool overflows_said;
+    bool overflows_said, emptiness_said;
     struct error *failure; /* for the tracer to take */
 };
 

@@ -33,3 +33,6 @@ MUST_USE struct error *tracer_arm(struct tracer *tracer);
 
 /** Takes in the calls that were made before now, so that a change cannot reach back to them. */
 void tracer_catch_up(struct tracer *tracer);
+
+/** Ends them all at one instant, and for good. */
+void tracer_end_sessions(struct tracer *tracer);

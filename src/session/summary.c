@@ -5,14 +5,6 @@
 
 #include <inttypes.h>
 
-static bool selects_anything(const struct recording *recording)
-{
-    vec_foreach(watch, &recording->watches.current)
-        if ((*watch)->pick.is_selected)
-            return true;
-    return false;
-}
-
 static void say_unresolved(const struct watch *watch)
 {
     bool was_armed = watch->was_armed || (watch->probe && probe_was_armed(watch->probe));
@@ -22,20 +14,34 @@ static void say_unresolved(const struct watch *watch)
             watch->definition.function, watch->definition.module);
 }
 
-void summary_say_gaps(const struct recording *recording)
+void summary_say_if_nothing_is_traced(struct recording *recording)
 {
     const struct spec_set *spec = &recording->spec;
-    bool all_matched = true;
-    vec_foreach(choice, &spec->choices) {
-        if (!spec_set_is_pending(spec, *choice))
-            continue;
-        all_matched = false;
-        say_error(error_wrap(choice_explain(*choice, recording->targets), "-%c %s never matched",
-                             (*choice)->rule->kind, (*choice)->rule->text));
-    }
-    if (all_matched && spec->scalars.has_default && !selects_anything(recording) &&
-        !recording->archive.events)
+    if (recording->emptiness_said || watch_list_selects(&recording->watches))
+        return;
+    vec_foreach(choice, &spec->choices)
+        if (spec_set_is_pending(spec, *choice))
+            return;
+    recording->emptiness_said = true;
+    if (spec->locations.len)
+        say("-L leaves no function to trace; it needs debug information, and 'ptracer list' shows "
+            "each function's source");
+    else if (spec->scalars.least_size)
+        say("-Z leaves no function to trace");
+    else if (spec->scalars.has_default)
         say("no function was selected; 'ptracer list' shows what there is");
+}
+
+void summary_say_gaps(struct recording *recording)
+{
+    const struct spec_set *spec = &recording->spec;
+    vec_foreach(choice, &spec->choices)
+        if (spec_set_is_pending(spec, *choice))
+            say_error(error_wrap(choice_explain(*choice, recording->targets),
+                                 "-%c %s never matched", (*choice)->rule->kind,
+                                 (*choice)->rule->text));
+    if (!recording->archive.events)
+        summary_say_if_nothing_is_traced(recording);
     vec_foreach(watch, &recording->watches.current)
         say_unresolved(*watch);
     if (recording->watches.missed_count > WATCH_MISSES_SAID)

@@ -100,17 +100,21 @@ void tracer_when_written(struct tracer *tracer, written_callback *callback, void
     worker_add(tracer->worker, waiter_job, xmemdup(&waiter, sizeof waiter));
 }
 
-bool tracer_finish(struct tracer *tracer, enum summary summary)
+void tracer_end_sessions(struct tracer *tracer)
 {
-    struct engine *engine = tracer->targets.engine;
-    if (!tracer_is_done(tracer))
-        tracer_catch_up(tracer);
     tracer->is_done = true;
-    engine_refresh_names(engine);
+    engine_refresh_names(tracer->targets.engine);
     uint64_t now = clock_now();
     vec_foreach(recording, &tracer->recordings)
         recording_steer(*recording, ACTION_SESSION_STOP, now);
-    fail(tracer, engine_detach(engine), true);
+}
+
+bool tracer_finish(struct tracer *tracer, enum summary summary)
+{
+    if (!tracer_is_done(tracer))
+        tracer_catch_up(tracer);
+    tracer_end_sessions(tracer);
+    fail(tracer, engine_detach(tracer->targets.engine), true);
     worker_wait(tracer->worker);
     fail(tracer, worker_take_failure(tracer->worker), true);
 

@@ -88,6 +88,14 @@ void watch_list_update(struct watch_list *list, const struct spec_set *spec,
     }
 }
 
+bool watch_list_selects(const struct watch_list *list)
+{
+    vec_foreach(watch, &list->current)
+        if ((*watch)->pick.is_selected)
+            return true;
+    return false;
+}
+
 void watch_list_arm(struct watch_list *list, struct engine *engine, bool all, unsigned actions)
 {
     vec_foreach(each, &list->current) {

@@ -31,6 +31,9 @@ void watch_list_free(struct watch_list *list);
 void watch_list_update(struct watch_list *list, const struct spec_set *spec,
                        struct targets *targets, struct watches *added);
 
+/** Whether any function is to be recorded. */
+bool watch_list_selects(const struct watch_list *list);
+
 /** Arms every watch if `all`, and otherwise only those with one of the `actions`. */
 void watch_list_arm(struct watch_list *list, struct engine *engine, bool all, unsigned actions);
 
