@@ -128,10 +128,11 @@ struct space {
     struct thread *serving; /* the thread at a hit, or NULL */
 
     enum chore chore;
-    bool holding;    /* threads are gathering in quiet stops, and hits are put off */
-    bool armed;      /* it has its hooks, and takes probes */
-    bool injected;   /* it has, or is to have, scratch pages and the guard */
-    bool half_armed; /* it was forked while its parent was being armed */
+    bool holding;        /* threads are gathering in quiet stops, and hits are put off */
+    bool armed;          /* it has its hooks, and takes probes */
+    bool injected;       /* it has, or is to have, scratch pages and the guard */
+    bool half_armed;     /* it was forked while its parent was being armed */
+    bool steps_in_place; /* some site has no slot, and the user has been told */
     bool has_go;
     bool handles_trap; /* the program has had a handler of its own for SIGTRAP */
     bool may_heal;

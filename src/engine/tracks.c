@@ -120,7 +120,7 @@ static struct track *guess_region(struct process *process, size_t at, remote_add
 static void find_own_stack(struct thread *thread)
 {
     SCOPED(maps) struct maps maps = {0};
-    AUTO(error) struct error *err = maps_read(thread->tid, &maps);
+    error_free(maps_read(thread->tid, &maps)); /* then no stack is its own */
     bool is_first = thread->tid == thread->process->pid;
     remote_addr pointer = arch_thread_pointer(&thread->regs);
     const struct mapping *own = is_first ? maps_named(&maps, "[stack]") : maps_find(&maps, pointer);

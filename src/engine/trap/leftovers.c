@@ -50,19 +50,32 @@ static bool is_in_arenas(const address_list *arenas, remote_addr address)
     return false;
 }
 
-/* A thread can be in a slot, in the guard or in the gate, or have a trap on its way to the guard.
- */
-static bool is_in_use(const struct space *space, const address_list *arenas, remote_addr gate)
+/* Its trap can be from an old site, which only the guard can send it on from. */
+static bool needs_guard(const struct thread *thread, const address_list *arenas)
 {
-    vec_foreach(each, &space->threads) {
-        const struct thread *thread = *each;
-        remote_addr pc = arch_pc(&thread->regs);
-        if (thread->held && (is_in_arenas(arenas, pc) || pc - gate < GATE_SIZE ||
-                             (arenas->len && tracee_pending(thread->tid, false) &
-                                                 ~tracee_mask(thread->tid) & TRAP_BIT)))
-            return true;
+    return arenas->len && tracee_pending(thread->tid, false) & ~tracee_mask(thread->tid) & TRAP_BIT;
+}
+
+/* In a slot, the guard or the gate. */
+static bool is_inside(const struct thread *thread, const address_list *arenas)
+{
+    remote_addr pc = arch_pc(&thread->regs);
+    return is_in_arenas(arenas, pc) ||
+           pc - gate_usual_place(&thread_space(thread)->layout) < GATE_SIZE;
+}
+
+static struct error *wait_out(struct space *space, const address_list *arenas,
+                              bool is_busy(const struct thread *, const address_list *))
+{
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        bool busy = false;
+        vec_foreach(thread, &space->threads)
+            busy = busy || ((*thread)->held && is_busy(*thread, arenas));
+        if (!busy)
+            return NULL;
+        TRY(hold_again(space));
     }
-    return false;
+    return error_new("it is stopped inside what a killed ptracer left; continue it first");
 }
 
 static void restore_masks(const struct space *space, const struct guard_header *header)
@@ -75,7 +88,7 @@ static void restore_masks(const struct space *space, const struct guard_header *
     }
 }
 
-static struct error *remove_arenas(struct space *space, const address_list *arenas)
+static struct error *restore_actions(struct space *space, const address_list *arenas)
 {
     struct process *process = space->processes.items[0];
     AUTO_FREE struct guard_header *header = NEW(struct guard_header);
@@ -85,35 +98,45 @@ static struct error *remove_arenas(struct space *space, const address_list *aren
     vec_foreach(arena, arenas) {
         if (!memory_read(&space->memory, *arena, header, sizeof *header))
             continue;
-        restore_masks(space, header);
         process->stripped_actions = header->stripped;
         TRY(actions_restore(process));
         if (action.handler == *arena + GUARD_CODE_AT)
             TRY(actions_exchange(process, SIGTRAP, &header->action, NULL));
     }
+    return NULL;
+}
+
+static struct error *remove_arenas(struct space *space, const address_list *arenas)
+{
+    AUTO_FREE struct guard_header *header = NEW(struct guard_header);
+    vec_foreach(arena, arenas)
+        if (memory_read(&space->memory, *arena, header, sizeof *header))
+            restore_masks(space, header);
     vec_foreach(arena, arenas)
         TRY(space_syscall(space, NULL,
                           &(struct injection){.call = {SYS_munmap, *arena, GUARD_ARENA_SIZE}}));
     return gate_close(&space->memory, &space->gate);
 }
 
-static struct error *clear(struct space *space, const address_list *arenas, remote_addr gate)
+/* Where nothing may be injected, the pages stay. With the text healed, they are idle. */
+static struct error *clear(struct space *space, const address_list *arenas)
 {
-    if (arenas->len)
-        TRY(hold_begin(space, false));
+    if (!arenas->len && !space->half_armed)
+        return wait_out(space, arenas, is_inside);
+    TRY(hold_begin(space, false));
     for (int last = 0; last < 2; last++)
         vec_foreach(arena, arenas)
             heal(space, *arena, last);
-    for (int round = 0; is_in_use(space, arenas, gate); round++) {
-        if (round == MOST_ROUNDS)
-            return error_new("it is stopped inside what a killed ptracer left; continue it first");
-        TRY(hold_again(space));
-    }
-    /* Where nothing may be injected, the pages stay. With the text healed, they are idle. */
-    if ((arenas->len || space->half_armed) && space->processes.len &&
-        !space->engine->options.no_inject)
+    TRY(wait_out(space, arenas, needs_guard));
+    /* The action goes first, or the program's own traps would keep leading threads in. */
+    bool injects = space->processes.len && !space->engine->options.no_inject;
+    AUTO(error) struct error *refusal = injects ? restore_actions(space, arenas) : NULL;
+    AUTO(error) struct error *err = wait_out(space, arenas, is_inside);
+    if (!injects || refusal)
+        return NULL;
+    if (!err && space->processes.len)
         error_free(remove_arenas(space, arenas));
-    return NULL;
+    return TAKE(err);
 }
 
 struct error *leftovers_clear(struct space *space)
@@ -122,7 +145,7 @@ struct error *leftovers_clear(struct space *space)
     address_list arenas = {0};
     TRY(maps_read(space->memory.tid, &maps));
     find_arenas(space, &maps, &arenas);
-    struct error *err = clear(space, &arenas, gate_usual_place(&space->layout));
+    struct error *err = clear(space, &arenas);
     if (!err && space->threads.len)
         err = jump_clear_leftovers(space, &maps, arenas.len);
     vec_free(&arenas);

@@ -79,6 +79,18 @@ static void note_in_journal(struct space *space, struct site *site)
                                       original_of(site), heals_last(site));
 }
 
+static void give_slot(struct space *space, struct site *site)
+{
+    scratch_assign(space, site, heals_last(site));
+    if (site->slot || space->steps_in_place || !procfs_is_alive(space->memory.tid))
+        return;
+    space->steps_in_place = true;
+    say("the instruction at %#lx in process %d cannot be run from a scratch page. It is stepped as "
+        "with "
+        "--no-inject: slower, and a killed ptracer can take the process with it",
+        site->address, space->memory.tid);
+}
+
 struct error *site_arm(struct space *space, struct site *site)
 {
     if (site->armed || !space->armed)
@@ -92,7 +104,7 @@ struct error *site_arm(struct space *space, struct site *site)
         TRY(site_arm(space, proxy));
     } else if (!site->is_native) {
         if (!site->slot && space->injected)
-            scratch_assign(space, site, heals_last(site));
+            give_slot(space, site);
         note_in_journal(space, site);
         TRY(replace(space, site, original_of(site), ARCH_TRAP));
     }
