@@ -67,13 +67,12 @@ def measure_memory():
     with Target(build("situations/logged.c")) as target:
         with attach(target, JUMP, "-A", "advance@arg1", "-R", "advance@retval") as tracer:
             target.ask("calls 10000000")
-            first = show("the tracer's memory, less the rings: 10 million calls", [own_megabytes()],
-                         "MB")
+            show("the tracer's memory, less the rings: 10 million calls", [own_megabytes()], "MB")
             for _ in range(9):
                 target.ask("calls 10000000")
-            show("100 million calls", [own_megabytes()], "MB", at_most=round(first * 1.2))
+            show("100 million calls", [own_megabytes()], "MB", at_most=50)
             target.ask("crowd 1000")
-            show("and then 1,000 threads", [own_megabytes()], "MB", at_most=round(first + 5))
+            show("and then 1,000 threads", [own_megabytes()], "MB", at_most=50)
 
 
 def measure():

@@ -46,7 +46,7 @@ def test_attach_and_detach(kind, scale, tally):
 
 def test_specs_change_between_jumps_and_traps(scale, tally):
     changes = itertools.cycle([
-        ["-A", "traced_step@arg2"], ["-P", "sched_yield;traced_leaf"],
+        ["-A", "traced_step@errno"], ["-P", "sched_yield;traced_leaf"],
         ["-o", "other", "-T", "traced_step@if:arg1 == 1,backtrace"], ["-o", "other", "-U", "."],
         ["-U", "sched_yield;traced_leaf"], ["-R", "traced_step@errno"]])
     rounds = scale(12, 1200)

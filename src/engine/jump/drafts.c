@@ -197,6 +197,8 @@ static void draft_patch(struct drafter *drafter, struct patch *patch)
             arenas_remove(space, *stub);
     patch->drafts.len = drafter->setbacks.len = 0;
     patch->is_dirty = false;
+    if (!patch->is_drafted)
+        vec_push(&space->jump->drafted, patch);
     patch->is_drafted = true;
     if (!patch->duties.len)
         return;
@@ -220,10 +222,11 @@ void drafts_make(struct space *space, const struct positions *positions)
             map_put(&drafter.labels, arch_pc(&position->regs), &drafter);
     vec_foreach(address, &jump->faults)
         map_put(&drafter.labels, *address, &drafter);
-    while (patches_are_dirty(jump))
-        for (size_t i = 0; i < jump->patches.len; i++)
-            if (jump->patches.items[i]->is_dirty)
-                draft_patch(&drafter, jump->patches.items[i]);
+    while (jump->dirty.len) {
+        struct patch *patch = patches_find(jump, vec_pop(&jump->dirty));
+        if (patch && patch->is_dirty)
+            draft_patch(&drafter, patch);
+    }
     map_free(&drafter.labels);
     vec_free(&drafter.setbacks);
     buffer_free(&drafter.code);

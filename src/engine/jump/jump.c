@@ -41,10 +41,17 @@ void jump_engine_free(struct engine *engine)
     free(jumps);
 }
 
-void jump_notice(struct space *space)
+void jump_schedule(struct space *space)
 {
     if (space->engine->options.jumps && space->armed && space->chore == CHORE_NONE)
         space_schedule(space, CHORE_JUMP);
+}
+
+void jump_notice(struct space *space)
+{
+    if (space->jump)
+        space->jump->is_reviewed = false;
+    jump_schedule(space);
 }
 
 void jump_distrust(struct space *space)
@@ -52,7 +59,7 @@ void jump_distrust(struct space *space)
     if (!space->jump || !space->jump->lanes.len)
         return;
     space->jump->distrusts = true;
-    jump_notice(space);
+    jump_schedule(space);
 }
 
 static const char *obstacle_of(const struct space *space)
@@ -120,7 +127,7 @@ static void equip(struct space *space)
 static struct error *lay(struct space *space)
 {
     struct positions positions = {0};
-    if (!patches_are_dirty(space->jump))
+    if (!space->jump->dirty.len)
         return NULL;
     positions_gather(space, space->jump, &positions);
     drafts_make(space, &positions);
@@ -163,8 +170,9 @@ void jump_update(struct space *space)
         jump_new(space)->refusal = obstacle_of(space);
     struct jump *jump = space->jump;
     /* Code is read and proved here, while the threads still run. */
-    bool has_work =
-        posts_review(space) || patches_are_dirty(jump) || jump->wants_rings || jump->distrusts;
+    if (!jump->is_reviewed)
+        posts_review(space);
+    bool has_work = jump->changed.len || jump->dirty.len || jump->wants_rings || jump->distrusts;
     uint64_t began = clock_now();
     AUTO(error) struct error *err = has_work ? hold(space) : NULL;
     if (space->chore == CHORE_JUMP)
@@ -232,7 +240,7 @@ struct error *jump_withdraw(struct space *space)
     if (!err) {
         vec_foreach(patch, &jump->patches) {
             (*patch)->duties.len = 0;
-            (*patch)->is_dirty = (*patch)->stubs.len;
+            patches_touch(jump, *patch);
         }
         shared_deny_rings(space);
         space->armed = false; /* so that no site is armed again in its own place */
@@ -262,6 +270,7 @@ void jump_forget(struct space *space)
     arenas_forget(space->engine, jump);
     shared_forget(jump);
     vec_free(&jump->patches);
+    vec_free(&jump->dirty);
     vec_free(&jump->faults);
     vec_free(&jump->fences);
     free(jump->failure);

@@ -19,7 +19,10 @@
 void jump_engine_free(struct engine *engine);
 void jump_forget_probe(struct probe *probe);
 
-/** The uses of the space may have changed: schedules jump_update. */
+/** Asks for jump_update. */
+void jump_schedule(struct space *space);
+
+/** The same, when the uses of the space may have changed. */
 void jump_notice(struct space *space);
 
 /** The chore that lays and lifts jumps, and hands out rings. */

@@ -43,10 +43,8 @@ static void for_sites(struct space *space, const stub_list *stubs,
 
 static void adopt_drafts(struct jump *jump, stub_list *old, stub_list *new)
 {
-    vec_foreach(each, &jump->patches) {
+    vec_foreach(each, &jump->drafted) {
         struct patch *patch = *each;
-        if (!patch->is_drafted)
-            continue;
         vec_foreach(stub, &patch->stubs)
             if (!stubs_include(&patch->drafts, *stub))
                 vec_push(old, *stub);
@@ -58,6 +56,7 @@ static void adopt_drafts(struct jump *jump, stub_list *old, stub_list *new)
         vec_free(&patch->drafts);
         patch->is_drafted = false;
     }
+    vec_free(&jump->drafted);
 }
 
 struct error *laying_commit(struct space *space, struct positions *positions)

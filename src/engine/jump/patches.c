@@ -97,11 +97,18 @@ void patches_callers(struct space *space, remote_addr function, size_t most, fil
                       out);
 }
 
+void patches_touch(struct jump *jump, struct patch *patch)
+{
+    if (!patch->is_dirty)
+        vec_push(&jump->dirty, patch->span.start);
+    patch->is_dirty = true;
+}
+
 void patches_add_duty(struct space *space, struct duty duty)
 {
     struct patch *patch = patches_find(space->jump, duty.address);
     vec_push(&patch->duties, duty);
-    patch->is_dirty = true;
+    patches_touch(space->jump, patch);
 }
 
 void patches_remove_duty(struct space *space, struct duty duty)
@@ -112,18 +119,10 @@ void patches_remove_duty(struct space *space, struct duty duty)
             other->post == duty.post) {
             *other = vec_last(&patch->duties);
             patch->duties.len--;
-            patch->is_dirty = true;
+            patches_touch(space->jump, patch);
             return;
         }
     }
-}
-
-bool patches_are_dirty(const struct jump *jump)
-{
-    vec_foreach(patch, &jump->patches)
-        if ((*patch)->is_dirty)
-            return true;
-    return false;
 }
 
 struct stub *patches_stub(const struct jump *jump, remote_addr address)
@@ -184,4 +183,5 @@ void patches_inherit(struct jump *jump, const struct jump *parent)
         vec_unshare(&patch->stubs);
         vec_push(&jump->patches, patch);
     }
+    vec_append(&jump->dirty, &parent->dirty);
 }

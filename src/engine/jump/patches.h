@@ -17,7 +17,8 @@ void patches_callers(struct space *space, remote_addr function, size_t most, fil
 void patches_add_duty(struct space *space, struct duty duty);
 void patches_remove_duty(struct space *space, struct duty duty);
 
-bool patches_are_dirty(const struct jump *jump);
+/** Its stubs are to be planned again. */
+void patches_touch(struct jump *jump, struct patch *patch);
 
 /** The stub whose window holds `address`, or NULL. */
 struct stub *patches_stub(const struct jump *jump, remote_addr address);

@@ -36,6 +36,14 @@ static void set_listed(struct space *space, const struct post *post, remote_addr
                      sizeof key);
 }
 
+static void note_change(struct jump *jump, struct post *post)
+{
+    if (!post->has_changed)
+        vec_push(&jump->changed, post->address);
+    post->has_changed = true;
+    jump->speakers.len = 0;
+}
+
 static bool has_duty(const struct caller *caller)
 {
     return caller->state == CALLER_TAPPED || caller->state == CALLER_LISTED;
@@ -57,7 +65,7 @@ static void for_duties(struct space *space, const struct post *post,
 static void retract(struct space *space, struct post *post)
 {
     for_duties(space, post, patches_remove_duty);
-    post->has_changed = true;
+    note_change(space->jump, post);
 }
 
 static void publish(struct space *space, struct post *post)
@@ -79,7 +87,8 @@ static void tap_caller(struct space *space, struct post *post, struct caller *ca
     const struct patch *patch = patches_get(space, caller->address - 1, &reason);
     bool is_sound = patch && arch_body_follows_call(patch->body, caller->address - patch->bias);
     caller->state = is_sound ? CALLER_TAPPED : CALLER_REFUSED;
-    post->has_changed = true;
+    if (is_sound)
+        note_change(space->jump, post);
     if (is_sound && post->members.len)
         patches_add_duty(space, (struct duty){caller->address, TAP_RETURNED, post->address});
 }
@@ -229,21 +238,17 @@ static void review_site(struct space *space, const struct site *site)
         review_post(space, post, site);
 }
 
-bool posts_review(struct space *space)
+void posts_review(struct space *space)
 {
     struct jump *jump = space->jump;
     map_foreach(entry, &jump->posts)
         ((struct post *)entry->value)->is_wanted = false;
     map_foreach(entry, &space->sites)
         review_site(space, entry->value);
-    bool has_changed = false;
-    map_foreach(entry, &jump->posts) {
-        struct post *post = entry->value;
-        if (!post->is_wanted)
-            refuse(space, post, NULL);
-        has_changed |= post->has_changed;
-    }
-    return has_changed;
+    map_foreach(entry, &jump->posts)
+        if (!((struct post *)entry->value)->is_wanted)
+            refuse(space, entry->value, NULL);
+    jump->is_reviewed = true;
 }
 
 static struct caller *find_caller(const struct post *post, remote_addr address)
@@ -259,7 +264,8 @@ void posts_give_up(struct space *space, struct duty duty, const char *reason)
     struct post *post = map_get(&space->jump->posts, duty.post);
     if (!post->members.len || (duty.kind == TAP_LEAVING && post->by_callers))
         return;
-    post->has_changed = post->has_lost_exit = true;
+    note_change(space->jump, post);
+    post->has_lost_exit = true;
     if (duty.kind == TAP_ENTRY) {
         refuse(space, post, reason);
     } else if (duty.kind == TAP_RETURNED) {
@@ -333,11 +339,22 @@ static void add_speakers(struct jump *jump, const struct post *post)
     }
 }
 
-static void choose_speakers(struct jump *jump)
+void posts_choose_speakers(struct jump *jump)
 {
-    jump->speakers.len = 0;
+    if (jump->speakers.len)
+        return;
     map_foreach(entry, &jump->posts)
         add_speakers(jump, entry->value);
+}
+
+static void list_callers(struct space *space, struct post *post)
+{
+    vec_foreach(caller, &post->callers) {
+        if (caller->state == CALLER_TAPPED && post->members.len) {
+            set_listed(space, post, caller->address, true);
+            caller->state = CALLER_LISTED;
+        }
+    }
 }
 
 void posts_settle(struct space *space)
@@ -345,26 +362,17 @@ void posts_settle(struct space *space)
     struct jump *jump = space->jump;
     vec_foreach(process, &space->processes)
         hand_over_calls(space, *process);
-    remote_addrs unwanted = {0};
-    map_foreach(entry, &jump->posts) {
-        struct post *post = entry->value;
-        if (!post->has_changed)
+    vec_foreach(address, &jump->changed) {
+        struct post *post = map_get(&jump->posts, *address);
+        if (!post)
             continue;
         post->has_changed = post->has_lost_exit = false;
         settle_site(space, post);
-        vec_foreach(caller, &post->callers) {
-            if (caller->state == CALLER_TAPPED && post->members.len) {
-                set_listed(space, post, caller->address, true);
-                caller->state = CALLER_LISTED;
-            }
-        }
+        list_callers(space, post);
         if (!post->is_wanted)
-            vec_push(&unwanted, post->address);
+            post_free(map_remove(&jump->posts, *address));
     }
-    vec_foreach(address, &unwanted)
-        post_free(map_remove(&jump->posts, *address));
-    vec_free(&unwanted);
-    choose_speakers(jump);
+    jump->changed.len = jump->speakers.len = 0;
 }
 
 void post_meet_caller(struct space *space, struct post *post, remote_addr address)
@@ -380,7 +388,7 @@ void post_meet_caller(struct space *space, struct post *post, remote_addr addres
     if (caller->state == CALLER_STRANGE &&
         ++caller->stops >= STOPS_FOR_A_HOLD + space->threads.len) {
         tap_caller(space, post, caller);
-        jump_notice(space);
+        jump_schedule(space);
     }
 }
 
@@ -410,7 +418,6 @@ void posts_forget_code(struct space *space, struct span span)
         post_free(post);
     }
     vec_free(&gone);
-    choose_speakers(space->jump);
 }
 
 void posts_inherit(struct jump *jump, const struct jump *parent)
@@ -422,7 +429,7 @@ void posts_inherit(struct jump *jump, const struct jump *parent)
         vec_unshare(&post->callers);
         map_put(&jump->posts, post->address, post);
     }
-    vec_append(&jump->speakers, &parent->speakers);
+    vec_append(&jump->changed, &parent->changed);
 }
 
 void posts_forget(struct jump *jump)
@@ -430,5 +437,6 @@ void posts_forget(struct jump *jump)
     map_foreach(entry, &jump->posts)
         post_free(entry->value);
     map_free(&jump->posts);
+    vec_free(&jump->changed);
     vec_free(&jump->speakers);
 }

@@ -3,8 +3,8 @@
 
 #include "engine/jump/state.h"
 
-/** Brings the posts and their duties up to date with the uses. Returns whether any has changed. */
-bool posts_review(struct space *space);
+/** Brings the posts and their duties up to date with the uses. */
+void posts_review(struct space *space);
 
 /** No stub can carry out the duty: its post does without it, or goes back to a trap. */
 void posts_give_up(struct space *space, struct duty duty, const char *reason);
@@ -17,6 +17,9 @@ void posts_settle(struct space *space);
 
 /** A call has stopped at the post's entry, and came from `caller`. */
 void post_meet_caller(struct space *space, struct post *post, remote_addr caller);
+
+/** Fills in the speakers, if that has not been done. */
+void posts_choose_speakers(struct jump *jump);
 
 void posts_forget_code(struct space *space, struct span span);
 void posts_inherit(struct jump *jump, const struct jump *parent);

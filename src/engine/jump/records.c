@@ -3,6 +3,7 @@
 #include "capture/capture.h"
 #include "engine/calls.h"
 #include "engine/family.h"
+#include "engine/jump/posts.h"
 #include "engine/overhead.h"
 
 enum {
@@ -273,6 +274,8 @@ static void take_gap(struct drain *drain, struct thread *thread, struct gap gap,
     }
     if (event.count && !thread->named)
         thread_report_name(thread);
+    if (event.count)
+        posts_choose_speakers(drain->jump);
     const struct engine_listener *listener = &drain->engine->listener;
     for (size_t i = 0; event.count && i < drain->jump->speakers.len; i++) {
         struct event copy = event;

@@ -201,7 +201,7 @@ void jump_welcome(struct thread *thread)
         return;
     if (jump->lanes.len && !thread->process->guest) {
         jump->wants_rings = true;
-        jump_notice(space);
+        jump_schedule(space);
     }
 }
 

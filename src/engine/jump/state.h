@@ -128,7 +128,8 @@ struct jump {
     const char *refusal; /* why no jump can be laid; borrowed from `failure` or constant */
     char *failure;
     bool is_silent;
-    bool is_stale; /* an update could not be made */
+    bool is_reviewed; /* the posts are up to date with the uses */
+    bool is_stale;    /* an update could not be made */
     bool wants_rings, distrusts, has_complained;
 
     struct keeper *keeper;
@@ -138,7 +139,10 @@ struct jump {
     VEC(struct patch *) patches; /* in order of address */
     remote_addrs faults;         /* instructions whose faults go to a handler */
     remote_addrs fences;
-    VEC(struct probe *) speakers; /* one for each channel, to tell of lost events */
+    remote_addrs changed;         /* posts with `has_changed`, and some that have gone */
+    remote_addrs dirty;           /* the same, of patches with `is_dirty` */
+    VEC(struct patch *) drafted;  /* only during an update */
+    VEC(struct probe *) speakers; /* one for each channel, to tell of lost events; found on need */
 
     VEC(struct ring_block) ring_blocks;
     VEC(struct lane *) lanes; /* those in use */

@@ -46,7 +46,7 @@ void jump_serve_stop(struct thread *thread)
     } else if (thread->ring_state != RING_REFUSED && !thread->process->guest) {
         thread->ring_state = RING_WANTED;
         space->jump->wants_rings = true;
-        jump_notice(space);
+        jump_schedule(space);
     }
 }
 
@@ -97,8 +97,8 @@ static bool finish_return(struct thread *thread, struct stub_place place)
 static void make_label(struct space *space, remote_addr address)
 {
     vec_push(&space->jump->faults, address);
-    patches_find(space->jump, address)->is_dirty = true;
-    jump_notice(space);
+    patches_touch(space->jump, patches_find(space->jump, address));
+    jump_schedule(space);
 }
 
 void jump_prepare_signal(struct thread *thread, int number)
