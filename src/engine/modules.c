@@ -1,6 +1,5 @@
 #include "engine/modules.h"
 
-#include "base/say.h"
 #include "capture/capture.h"
 #include "engine/calls.h"
 #include "engine/jump/jump.h"
@@ -150,7 +149,8 @@ void modules_update(struct space *space)
     SCOPED(maps) struct maps maps = {0};
     AUTO(error) struct error *err = maps_read(space->memory.tid, &maps);
     if (err && procfs_is_alive(space->memory.tid))
-        say("libraries that are loaded now will be missed: %s", err->message);
+        engine_warn(space->engine, "libraries that are loaded now will be missed: %s",
+                    err->message);
     if (err || !maps.list.len)
         return;
     uint64_t changes = space->changes;

@@ -1,6 +1,5 @@
 #include "engine/shelf.h"
 
-#include "base/say.h"
 #include "tracee/mapped_file.h"
 
 #include <errno.h>
@@ -53,7 +52,7 @@ static struct shelved *add(struct space *space, const struct mapping *mapping, i
     AUTO(error)
     struct error *err = image_open(fd, mapping->path, root, engine->options.images, &image);
     if (err && err->number)
-        say("nothing in %s can be traced: %s", mapping->path, err->message);
+        engine_warn(space->engine, "nothing in %s can be traced: %s", mapping->path, err->message);
     if (err)
         return NULL;
     enum image_role role = role_of(space, mapping, image);
@@ -76,7 +75,8 @@ struct shelved *shelf_open(struct space *space, const struct maps *maps,
     if (rebuilt)
         fd = mapped_file_rebuild(&space->memory, maps, mapping);
     if (fd < 0 && (errno == EMFILE || errno == ENFILE))
-        say("nothing in %s can be traced: %s", mapping->path, strerror(errno));
+        engine_warn(space->engine, "nothing in %s can be traced: %s", mapping->path,
+                    strerror(errno));
     if (fd < 0)
         return NULL;
     uint64_t key = rebuilt ? mapping_key(mapping, fd) : file_key(fd);
@@ -85,7 +85,9 @@ struct shelved *shelf_open(struct space *space, const struct maps *maps,
         return entry;
     entry = add(space, mapping, fd, key);
     if (entry && rebuilt && mapping->inode)
-        say("%s is deleted, replaced or unreadable, so only its exported functions are known",
+        engine_warn(
+            space->engine,
+            "%s is deleted, replaced or unreadable, so only its exported functions are known",
             mapping->path);
     return entry;
 }

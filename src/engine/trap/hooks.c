@@ -1,6 +1,5 @@
 #include "engine/trap/hooks.h"
 
-#include "base/say.h"
 #include "engine/shelf.h"
 #include "engine/trap/sites.h"
 #include "engine/trap/syscalls.h"
@@ -159,8 +158,9 @@ void hooks_place(struct space *space, const struct module *module)
         struct site *site;
         AUTO(error) struct error *err = site_get(space, module->bias + hook->address, &site);
         if (err && err->number != ESRCH)
-            say("cannot watch %#lx in %s, so calls can be missed or end late: %s", hook->address,
-                image_name(module->image), err->message);
+            engine_warn(space->engine,
+                        "cannot watch %#lx in %s, so calls can be missed or end late: %s",
+                        hook->address, image_name(module->image), err->message);
         if (err)
             continue;
         site->hook = hook->hook;

@@ -80,6 +80,10 @@ static struct error *wait_out(struct space *space, const address_list *arenas,
 
 static void restore_masks(const struct space *space, const struct guard_header *header)
 {
+    /* It may only have been in its own handler, and a wrong block would make its next trap fatal.
+     */
+    if (header->action.handler > (uintptr_t)SIG_IGN)
+        return;
     for (size_t i = 0; i < COUNT(header->masks); i++) {
         const struct guard_mask *entry = &header->masks[i];
         const struct thread *thread = map_get(&space->engine->threads, entry->tid);

@@ -85,7 +85,9 @@ static void give_slot(struct space *space, struct site *site)
     if (site->slot || space->steps_in_place || !procfs_is_alive(space->memory.tid))
         return;
     space->steps_in_place = true;
-    say("the instruction at %#lx in process %d cannot be run from a scratch page. It is stepped as "
+    engine_warn(
+        space->engine,
+        "the instruction at %#lx in process %d cannot be run from a scratch page. It is stepped as "
         "with "
         "--no-inject: slower, and a killed ptracer can take the process with it",
         site->address, space->memory.tid);
