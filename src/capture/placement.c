@@ -185,8 +185,7 @@ static void drop_unused_copies(struct location *tracked, struct usage *usage)
     struct piece *pieces = (struct piece *)tracked->pieces;
     size_t kept = 0;
     for (size_t i = 0; i < tracked->count; i++)
-        if (pieces[i].kind != PIECE_FRAME || pieces[i].size <= ABI_WORD ||
-            is_used(usage, &pieces[i]))
+        if (pieces[i].kind != PIECE_FRAME || is_used(usage, &pieces[i]))
             pieces[kept++] = pieces[i];
     tracked->count = kept;
 }
@@ -222,7 +221,8 @@ static bool place_for_llvm(struct usage *usage, const struct prototype *prototyp
     bool differs = any_differs(accounts, prototype->count), is_intact = !differs;
     for (size_t i = 0; i < prototype->count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
-        drop_unused_copies(&accounts[i].tracked, usage);
+        if (parameter->type->kind == CTYPE_STRUCT || parameter->type->size > ABI_WORD)
+            drop_unused_copies(&accounts[i].tracked, usage);
         out[i] = borne_out(&accounts[i], usage, arena);
         if (accounts[i].usual.count &&
             (out[i].count < accounts[i].usual.count || !is_located(parameter)))

@@ -5,13 +5,14 @@ program itself vouches for what the trace must hold.
 """
 
 import random
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from .building import build_text
-from .commands import ptracer
+from .commands import ptracer, run
 from .traces import Event, events
 
 PRELUDE = r"""
@@ -287,6 +288,8 @@ def check_program(seed: int, count: int, compiler: str, flags: list[str]) -> Cou
     assert result.out.splitlines() == program.output()
 
     functions = {function.name: function for function in program.functions}
+    for name in re.findall(r" (generated_\d+)\.(?:isra|constprop|part)", run("nm", binary).out):
+        functions[name].linkage = "static"  # its callers use a clone
     counts: Counter[str] = Counter(functions=count)
     faults: list[str] = []
     entries: Counter[str] = Counter()
