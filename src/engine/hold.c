@@ -40,10 +40,12 @@ static pid_t serve_round(struct space *space, const struct process *parents, boo
         /* An exec kills the held threads, and waits until we have let them go. */
         if ((thread->spared || thread->held) && !suspicious)
             continue;
+        /* In this order, so that a thread which dies in between is still reaped. */
+        bool is_dead = suspicious && !procfs_is_alive(thread->tid);
         struct stop stop = stop_peek(thread->tid);
         if (thread->held && (stop.kind == STOP_QUIET || stop.kind == STOP_GROUP))
             continue;
-        if (stop.kind == STOP_NONE && suspicious && !procfs_is_alive(thread->tid)) {
+        if (stop.kind == STOP_NONE && is_dead) {
             thread_drop(thread, EXIT_UNWIND);
             *served = true;
         } else if (stop.kind != STOP_NONE) {
