@@ -11,7 +11,7 @@ from harness import (Target, attach, build, calls, events, footprint, info, only
 from harness.examining import TRACED
 
 JUMP = "--engine=jump"
-STEP = ("-A", "advance@arg1", "-R", "advance@retval")
+STEP = ("-A", "proceed@arg1", "-R", "proceed@retval")
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def check_steps(found, count):
         [(number, number * 31 + 1) for number in range(count)]
 
 
-@pytest.mark.parametrize("request_, function", [("calls", "advance"), ("tails", "by_tail")])
+@pytest.mark.parametrize("request_, function", [("calls", "proceed"), ("tails", "by_tail")])
 def test_calls_take_no_stop(program, request_, function):
     with Target(program) as target:
         with attach(target, JUMP, "-A", f"{function}@arg1", "-R", f"{function}@retval"):
@@ -100,7 +100,7 @@ def test_both_engines_give_the_same_trace(program, name):
     assert "jump" in {probe["engine"] for probe in info("jump")["probes"]}
 
 
-@pytest.mark.parametrize("request_, function", [("calls", "advance"), ("tails", "by_tail")])
+@pytest.mark.parametrize("request_, function", [("calls", "proceed"), ("tails", "by_tail")])
 def test_rejected_calls_do_not_reach_the_ring(program, request_, function):
     with Target(program) as target:
         with attach(target, JUMP, "-A", f"{function}@arg1", "-R", f"{function}@retval",
@@ -130,13 +130,13 @@ def test_times_agree_with_the_clock(program):
 def test_a_spec_changes_with_no_call_missed(program):
     with Target(program) as target, attach(target, JUMP, *STEP, "-R", "outer"):
         target.ask("calls 5")
-        ptracer("-p", target.pid, "-A", "advance@arg2/s")
+        ptracer("-p", target.pid, "-A", "proceed@arg2/s")
         target.ask("outer 5")
-        ptracer("-p", target.pid, "-U", "advance;outer")
+        ptracer("-p", target.pid, "-U", "proceed;outer")
         wait_until(lambda: str(program) not in footprint(target.pid)["text"], "the jumps to go")
         target.ask("calls 5")
-    check_steps(calls(fn="advance"), 10)
-    assert [call.args.get("arg2") for call in calls(fn="advance")] == [None] * 5 + ["some text"] * 5
+    check_steps(calls(fn="proceed"), 10)
+    assert [call.args.get("arg2") for call in calls(fn="proceed")] == [None] * 5 + ["some text"] * 5
 
 
 def test_a_small_ring_loses_nothing_when_writers_wait(program):
@@ -162,15 +162,27 @@ def test_a_stopped_tracer_costs_events_and_all_are_counted(program, scheme):
     assert lost > 15000 and len(only(trace, "enter")) + returns + lost == 2 * 10011
     assert f"{lost:,}" in target.errors or str(lost) in target.errors
     assert [call.how for call in calls(fn="outer")] == ["cut"]
-    steps = calls(fn="advance")
+    steps = calls(fn="proceed")
     assert all(call.how == "cut" or call.ret == call.args["arg1"] * 31 + 1 for call in steps)
     assert [(call.args["arg1"], call.enter["depth"]) for call in steps[-10:]] == \
         [(number, 0) for number in range(10000, 10010)]
 
 
+def test_threads_that_never_wait_account_for_every_call(program):
+    with Target(program) as target:
+        with attach(target, JUMP, "--scheme=lockless", "-b", "4k", *STEP, "-P", "burst"):
+            target.ask("bursts 20000")
+    trace = events()
+    lost = sum(event["count"] for event in only(trace, "lost"))
+    returns = sum(event["how"] == "return" for event in only(trace, "exit"))
+    assert lost and len(only(trace, "enter")) + returns + lost == 2 * 4 * (20000 + 2000)
+    assert all(call.how == "cut" or call.ret == call.args["arg1"] * 31
+               for call in calls(fn="proceed"))
+
+
 @pytest.mark.parametrize("blocked", [0, 1])
 def test_wild_pointers_never_fault_the_target(program, blocked):
-    with Target(program) as target, attach(target, JUMP, "-A", "advance@arg1,arg2/s"):
+    with Target(program) as target, attach(target, JUMP, "-A", "proceed@arg1,arg2/s"):
         target.ask(f"wild {blocked}")
     assert [(call.args["arg2"], "unavailable" in call.enter, call.how) for call in calls()] == \
         [("here", False, "return"), (None, True, "return"), (None, True, "return"),
@@ -180,7 +192,7 @@ def test_wild_pointers_never_fault_the_target(program, blocked):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_target_that_scribbles_on_its_ring(program, seed):
     with Target(program) as target:
-        with attach(target, JUMP, "-b", "4k", *STEP, "-A", "advance@arg2/s"):
+        with attach(target, JUMP, "-b", "4k", *STEP, "-A", "proceed@arg2/s"):
             target.ask(f"scribble {seed}")
             ptracer("-p", target.pid, "--status")
             target.ask("calls 10")
@@ -205,7 +217,7 @@ def test_a_target_that_uses_gs_keeps_it(program, early):
         with attach(target, JUMP, *STEP):
             target.ask("use_gs 50")
             own = target.ask("gs")
-            assert not early or "GS" in probes_of(target.pid)["advance"]["reason"]
+            assert not early or "GS" in probes_of(target.pid)["proceed"]["reason"]
         assert target.ask("gs") == own
     check_steps(calls(), 50)
 

@@ -65,7 +65,7 @@ def measure_memory():
         return int(status_of(tracer.pid)["RssAnon"].split()[0]) / 1e3
 
     with Target(build("situations/logged.c")) as target:
-        with attach(target, JUMP, "-A", "advance@arg1", "-R", "advance@retval") as tracer:
+        with attach(target, JUMP, "-A", "proceed@arg1", "-R", "proceed@retval") as tracer:
             target.ask("calls 10000000")
             show("the tracer's memory, less the rings: 10 million calls", [own_megabytes()], "MB")
             for _ in range(9):

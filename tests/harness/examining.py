@@ -14,7 +14,7 @@ from .target import Target, Tracer, attach
 from .traces import Call, calls
 
 ANY = -2**63
-ENGINES = os.environ.get("PTRACER_TEST_ENGINES", "trap").split()
+ENGINES = os.environ.get("PTRACER_TEST_ENGINES", "trap jump").split()
 NAMES = "(^|[.:])traced_[a-z0-9_]+$"
 TRACED = ("-A", f"{NAMES}@arg1", "-R", f"{NAMES}@retval")
 

@@ -15,8 +15,8 @@ void posts_refuse_changed(struct space *space, const char *reason);
 /** Once the stubs are laid: marks the uses, arms what is not logged, and sees to open calls. */
 void posts_settle(struct space *space);
 
-/** A call has stopped at the post's entry, and came from `caller`. */
-void post_meet_caller(struct space *space, struct post *post, remote_addr caller);
+/** A call has stopped at the post's entry, and will return to `address`. */
+void post_meet_caller(struct space *space, struct post *post, remote_addr address);
 
 /** Fills in the speakers, if that has not been done. */
 void posts_choose_speakers(struct jump *jump);

@@ -17,14 +17,14 @@ struct node {
     struct node *next;
 };
 
-TRACED long advance(long number, const char *text)
+TRACED long proceed(long number, const char *text)
 {
     return number * 31 + (text != NULL);
 }
 
 TRACED long by_tail(long number)
 {
-    return advance(number, "tail");
+    return proceed(number, "tail");
 }
 
 TRACED const char *name_of(struct node *node, double scale, unsigned char flags)
@@ -59,7 +59,7 @@ static long made;
 static void make_calls(long count)
 {
     for (; count > 0; count--, made++)
-        REQUIRE(advance(made, "some text") == made * 31 + 1);
+        REQUIRE(proceed(made, "some text") == made * 31 + 1);
 }
 
 TRACED void outer(long count)
@@ -102,7 +102,7 @@ static void time_calls(long count)
     }
 }
 
-/* Calls advance for that many milliseconds, and `rarely` every fifty of them. */
+/* Calls proceed for that many milliseconds, and `rarely` every fifty of them. */
 static void spin(long milliseconds)
 {
     static long slices;
@@ -127,11 +127,11 @@ static void pass_wild(long blocks)
     sigprocmask(blocks ? SIG_BLOCK : SIG_UNBLOCK, &faults, NULL);
     for (int i = 0; i < 3; i++) {
         char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        advance(0, strcpy(page, "here"));
+        proceed(0, strcpy(page, "here"));
         munmap(page, 4096);
-        advance(1, page);
-        advance(2, (char *)0xdead00000000beef);
-        advance(3, NULL);
+        proceed(1, page);
+        proceed(2, (char *)0xdead00000000beef);
+        proceed(3, NULL);
     }
     sigprocmask(SIG_BLOCK, NULL, &mask);
     REQUIRE(signal(SIGSEGV, never) == never && sigismember(&mask, SIGSEGV) == blocks);
@@ -179,7 +179,7 @@ static pthread_barrier_t barrier;
 
 static void *in_crowd(void *number)
 {
-    advance((long)number, NULL);
+    proceed((long)number, NULL);
     pthread_barrier_wait(&barrier);
     return NULL;
 }
@@ -191,6 +191,28 @@ static void crowd(long count)
     for (long i = 0; i < count; i++)
         REQUIRE(pthread_create(&threads[i], NULL, in_crowd, (void *)i) == 0);
     for (long i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+}
+
+TRACED void burst(long first)
+{
+    for (long i = first; i < first + 10; i++)
+        REQUIRE(proceed(i, NULL) == i * 31);
+}
+
+static void *in_bursts(void *count)
+{
+    for (long first = 0; first < (long)count; first += 10)
+        burst(first);
+    return NULL;
+}
+
+static void run_bursts(long count)
+{
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        REQUIRE(pthread_create(&threads[i], NULL, in_bursts, (void *)count) == 0);
+    for (int i = 0; i < 4; i++)
         pthread_join(threads[i], NULL);
 }
 
@@ -243,10 +265,10 @@ int main(void)
         const char *word;
         void (*serve)(long);
     } requests[] = {
-        {"calls", make_calls}, {"outer", outer}, {"tails", make_tails}, {"values", pass_values},
-        {"timed", time_calls}, {"spin", spin},   {"wild", pass_wild},   {"scribble", scribble},
-        {"use_gs", use_gs},    {"gs", show_gs},  {"crash", crash},      {"crowd", crowd},
-        {"deep", go_deep},     {"park", park},   {"resume", resume},
+        {"calls", make_calls},  {"outer", outer},  {"tails", make_tails}, {"values", pass_values},
+        {"timed", time_calls},  {"spin", spin},    {"wild", pass_wild},   {"scribble", scribble},
+        {"use_gs", use_gs},     {"gs", show_gs},   {"crash", crash},      {"crowd", crowd},
+        {"bursts", run_bursts}, {"deep", go_deep}, {"park", park},        {"resume", resume},
     };
     sem_init(&parked, 0, 0);
     sem_init(&resumed, 0, 0);
