@@ -148,6 +148,7 @@ def test_an_exact_name_is_no_wildcard():
     ("report --histogram --slowest 3", 2, "choose one"),
     ("graph --callers mallok", 2, "did you mean 'malloc'"),
     ("export --format=pdf", 2, "not one of json|"),
+    ("export --chrome", 2, "write --format=chrome"),
     ("export --format=ctf", 2, "name it with -o"),
     ("export -o absent/out", 1, "cannot create absent/out"),
     ("export -o /dev/full", 1, "No space left"),
@@ -158,6 +159,14 @@ def test_bad_requests_get_one_message(arguments, status, message):
     result = ptracer(*arguments.split(), status=status)
     assert result.out == "" and message in result.err and result.err.startswith("ptracer: ")
     assert info()["complete"]
+
+
+@pytest.mark.parametrize("command", ["replay", "report", "graph", "export"])
+def test_an_empty_session_is_called_empty(command):
+    ptracer("run", "-q", "-P", "abort", "true")
+    assert "ptracer.data.1 holds no events" in ptracer(command).err
+    ptracer("run", "-q", "-P", "exit", "true")
+    assert ptracer(command).err == ""
 
 
 def test_notices_backtraces_and_coroutines():

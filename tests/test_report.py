@@ -312,5 +312,6 @@ def test_the_list_of_a_base():
                                      "report --histogram", "report --diff ptracer.data"])
 def test_a_session_with_no_event(command):
     Script().store()
-    assert ptracer(*command.split()).err == ""
+    said = ptracer(*command.split()).err
+    assert said == "" if command == "info" else "ptracer.data.1 holds no events" in said
     assert report() == []

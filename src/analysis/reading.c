@@ -117,6 +117,9 @@ static void warn_of_source(const struct reading *reading, const struct source *s
     else if (!source->is_live && !source->summary.complete)
         say("%s is incomplete: it was never closed, and its last events may be missing",
             source->path);
+    else if (reading->sources.len == 1 && source->summary.complete && !source->summary.events)
+        say("%s holds no events; 'ptracer info' shows what was traced, and for how long",
+            source->path);
 }
 
 /** CLOCK_MONOTONIC starts anew at each boot, which its distance from the wall clock gives away. */

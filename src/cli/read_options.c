@@ -195,6 +195,8 @@ static struct error *refuse(enum reader reader, int code, const char *word)
     AUTO_FREE char *name = xstrndup(word + 2, strcspn(word + 2, "="));
     if (optopt)
         return error_usage("--%s takes no value", name);
+    if (reader == READER_EXPORT && exporter_named(name))
+        return error_usage("export has no option --%s; write --format=%s", name, name);
     struct nearest nearest = {.word = name};
     for (const struct read_entry *entry = read_table; entry->help; entry++)
         if (entry->name && entry->readers & reader)
