@@ -364,14 +364,22 @@ static bool is_struct(int tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
+/** The type of nullptr, or gcc's account of a transparent union, which has no members. */
+static bool is_pointer_in_disguise(const struct draft *draft, int tag)
+{
+    if (tag == DW_TAG_unspecified_type)
+        return strcmp(draft->type->name, "decltype(nullptr)") == 0;
+    return tag == DW_TAG_union_type && draft->type->size == WORD &&
+           !dwarf_haschildren(draft->entry);
+}
+
 static void fill(const struct draft *draft, int tag)
 {
     if (tag == DW_TAG_base_type)
         convert_base(draft);
-    else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
-             tag == DW_TAG_rvalue_reference_type)
+    else if (tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)
         convert_pointer(draft, tag);
-    else if (tag == DW_TAG_unspecified_type && strcmp(draft->type->name, "decltype(nullptr)") == 0)
+    else if (tag == DW_TAG_pointer_type || is_pointer_in_disguise(draft, tag))
         convert_pointer(draft, DW_TAG_pointer_type);
     else if (tag == DW_TAG_ptr_to_member_type)
         convert_member_pointer(draft);
@@ -379,9 +387,6 @@ static void fill(const struct draft *draft, int tag)
         convert_enum(draft);
     else if (tag == DW_TAG_array_type)
         convert_array(draft);
-    else if (tag == DW_TAG_union_type && draft->type->size == WORD &&
-             !dwarf_haschildren(draft->entry))
-        convert_pointer(draft, DW_TAG_pointer_type); /* gcc's account of a transparent union */
     else if (is_struct(tag) && !dwarf_hasattr(draft->entry, DW_AT_declaration))
         convert_struct(draft, tag);
     if (is_struct(tag))
