@@ -10,13 +10,13 @@
 #include "engine/probes.h"
 #include "engine/shelf.h"
 
-struct error *engine_new(const struct engine_options *options,
-                         const struct engine_listener *listener, struct engine **out)
+struct engine *engine_new(const struct engine_options *options,
+                          const struct engine_listener *listener)
 {
-    *out = NEW(struct engine);
-    **out = (struct engine){
+    struct engine *engine = NEW(struct engine);
+    *engine = (struct engine){
         .options = *options, .listener = *listener, .capture = capture_new(), .swept = true};
-    return NULL;
+    return engine;
 }
 
 struct error *engine_detach(struct engine *engine)
@@ -108,8 +108,7 @@ void engine_drop_calls(struct engine *engine, unsigned channel)
     probes_settle(engine);
 }
 
-struct error *engine_commit(struct engine *engine)
+void engine_commit(struct engine *engine)
 {
     chores_settle(engine);
-    return NULL;
 }

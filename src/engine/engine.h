@@ -79,8 +79,8 @@ struct engine_options {
     const struct image_options *images;
 };
 
-MUST_USE struct error *engine_new(const struct engine_options *options,
-                                  const struct engine_listener *listener, struct engine **out);
+struct engine *engine_new(const struct engine_options *options,
+                          const struct engine_listener *listener);
 
 /** Detaches first, if that has not been done, and releases every probe. */
 void engine_free(struct engine *engine);
@@ -105,9 +105,9 @@ MUST_USE struct error *engine_detach(struct engine *engine);
 
 /**
  * Serves the targets until `wake_fd` is readable, `deadline` has come, engine_yield is called or no
- * process is left. After an error the caller should detach.
+ * process is left.
  */
-MUST_USE struct error *engine_run(struct engine *engine, int wake_fd, uint64_t deadline);
+void engine_run(struct engine *engine, int wake_fd, uint64_t deadline);
 
 /** From a listener: makes engine_run return. The thread at hand stays stopped until the next call.
  */
@@ -178,7 +178,7 @@ void engine_drop_calls(struct engine *engine, unsigned channel);
  * Arms and disarms what has changed. No thread's trap is served meanwhile, though hits that were
  * logged are reported. Probes that fail go to `missed`. Not from a listener.
  */
-MUST_USE struct error *engine_commit(struct engine *engine);
+void engine_commit(struct engine *engine);
 
 /** Rests the hottest probes, to keep their cost under this share of the time; 0 for no limit. */
 void engine_set_max_overhead(struct engine *engine, uint32_t parts_per_million);

@@ -100,7 +100,7 @@ static void serve_each_thread(struct engine *engine)
     vec_free(&tids);
 }
 
-struct error *engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
+void engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
 {
     engine->yielded = false;
     chores_settle(engine);
@@ -136,7 +136,6 @@ struct error *engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
     engine->is_running = false;
     jump_drain_all(engine);
     overhead_report_all(engine); /* a session may end now */
-    return NULL;
 }
 
 void engine_yield(struct engine *engine)

@@ -94,11 +94,7 @@ static struct error *change_commit(struct tracer *tracer, struct recording *reco
     if (command->max_overhead.given)
         engine_set_max_overhead(tracer->targets.engine, command->max_overhead.value);
     change_apply(recording, command, is_new, actions);
-    struct error *err = tracer_arm(tracer);
-    if (err) {
-        tracer->is_done = tracer->has_failed = true;
-        return err;
-    }
+    tracer_arm(tracer);
     if (!was_active)
         recording_align(recording, !was_open, clock_now());
     return TAKE(recording->failure);

@@ -133,7 +133,7 @@ struct error *tracer_new(const struct command *command, struct launch *launch, s
     };
     targets->has_jumps = tracer->options.jumps;
     struct engine_listener listener = tracer_listener(tracer);
-    TRY(engine_new(&tracer->options, &listener, &targets->engine));
+    targets->engine = engine_new(&tracer->options, &listener);
 
     if (!launch)
         TRY(survey(tracer, command));
@@ -184,7 +184,7 @@ static struct error *take_hold(struct tracer *tracer, const struct command *comm
     tracer->follows_images = true;
     if (!tracer->launch)
         TRY(attach(tracer));
-    TRY(tracer_arm(tracer));
+    tracer_arm(tracer);
     tracer->is_started = true;
     return NULL;
 }

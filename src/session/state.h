@@ -29,7 +29,7 @@ struct tracer {
 struct engine_listener tracer_listener(struct tracer *tracer);
 
 /** Brings the probes, and which base is viewed, into line with what is being recorded. */
-MUST_USE struct error *tracer_arm(struct tracer *tracer);
+void tracer_arm(struct tracer *tracer);
 
 /** Takes in the calls that were made before now, so that a change cannot reach back to them. */
 void tracer_catch_up(struct tracer *tracer);

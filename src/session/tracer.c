@@ -4,7 +4,7 @@
 #include "session/state.h"
 #include "session/summary.h"
 
-struct error *tracer_arm(struct tracer *tracer)
+void tracer_arm(struct tracer *tracer)
 {
     bool is_viewed = false;
     vec_foreach(each, &tracer->recordings) {
@@ -16,7 +16,7 @@ struct error *tracer_arm(struct tracer *tracer)
         recording->viewer = records && !is_viewed ? tracer->viewer : (struct viewer){0};
         is_viewed |= records;
     }
-    return engine_commit(tracer->targets.engine);
+    engine_commit(tracer->targets.engine);
 }
 
 void tracer_set_viewer(struct tracer *tracer, struct viewer viewer)
@@ -58,7 +58,7 @@ static void tend(struct tracer *tracer)
 
 void tracer_run(struct tracer *tracer, int wake_fd, uint64_t deadline)
 {
-    fail(tracer, tracer_arm(tracer), true);
+    tracer_arm(tracer);
     if (tracer_is_done(tracer))
         return;
     deadline = tracer->end_at < deadline ? tracer->end_at : deadline;
@@ -66,14 +66,14 @@ void tracer_run(struct tracer *tracer, int wake_fd, uint64_t deadline)
         uint64_t due = recording_deadline(*recording);
         deadline = due < deadline ? due : deadline;
     }
-    fail(tracer, engine_run(tracer->targets.engine, wake_fd, deadline), true);
+    engine_run(tracer->targets.engine, wake_fd, deadline);
     tend(tracer);
 }
 
 /* With its deadline past, the engine reports what has been logged and serves no stop. */
 void tracer_catch_up(struct tracer *tracer)
 {
-    fail(tracer, engine_run(tracer->targets.engine, -1, 0), true);
+    engine_run(tracer->targets.engine, -1, 0);
 }
 
 bool tracer_is_done(const struct tracer *tracer)
