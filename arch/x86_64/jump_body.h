@@ -9,6 +9,7 @@ struct line {
     uint8_t flow;        /* enum flow */
     bool is_label : 1;   /* control may come to it from somewhere other than the line before */
     bool is_movable : 1; /* it can run from a stub */
+    bool is_locked : 1;  /* glibc branches past that prefix while it has only one thread */
     bool is_filler : 1;  /* what an assembler pads with */
     bool is_dead : 1;    /* filler that nothing reaches */
 };

@@ -201,6 +201,7 @@ static struct line line_of(const uint8_t *code, const struct instruction *what, 
         .flow = what->flow,
         .is_movable =
             !enters_kernel && !sets_flags && (what->flow != FLOW_BRANCH || is_plain_branch),
+        .is_locked = code[0] == 0xf0,
         .is_filler = is_nop || opcode[0] == 0xcc,
     };
 }
@@ -272,9 +273,12 @@ static const char *decode(const struct text *text, struct decoding *decoding)
     }
     vec_foreach(target, &decoding->branches) {
         size_t index;
-        if (!x86_body_find(body, *target, &index))
+        if (x86_body_find(body, *target, &index))
+            body->lines.items[index].is_label = true;
+        else if (x86_body_find(body, *target - 1, &index) && body->lines.items[index].is_locked)
+            body->lines.items[index].is_movable = false;
+        else
             return "it branches into the middle of an instruction";
-        body->lines.items[index].is_label = true;
     }
     body->is_opaque |= decoding->takes_start && decoding->jumps_indirectly;
     decode_padding(text, body);
@@ -341,6 +345,7 @@ static void label(struct text *text, struct body *body)
                            (body->is_opaque && address < body->extent.end);
         for (size_t i = 1; line->is_filler && i < line->length; i++)
             is_targeted |= is_target(text, address + i);
+        line->is_movable &= !(line->is_locked && is_target(text, address + 1));
         line->is_dead = !is_reached && !is_targeted && line->is_filler;
         line->is_label = is_targeted || is_resumed || (!is_reached && !line->is_dead);
         is_reached = !line->is_dead && line->flow != FLOW_JUMP &&

@@ -109,6 +109,14 @@ TEST(a_lone_return_has_no_room)
     CHECK(!outcome.entry && !outcome.has_own_exits);
 }
 
+TEST(an_instruction_whose_lock_can_be_skipped_stays)
+{
+    struct outcome outcome =
+        plan((struct sample){.code = CODE(STEP STEP "\x74\x01\xf0\xff\x07" STEP STEP "\xc3")});
+    CHECK(!outcome.entry && outcome.has_own_exits);
+    CHECK_EQ(outcome.windows[1].code.start, START + 11);
+}
+
 TEST(other_ways_out_are_not_returns)
 {
     CHECK(!plan((struct sample){.code = CODE(STEP STEP "\xff\xe7")}).has_own_exits);
