@@ -143,7 +143,7 @@ void reading_warn(const struct reading *reading)
     if (reading->lost)
         say("%lu events were lost while recording, so counts are too low", reading->lost);
     if (reading->throttled)
-        say("about %lu calls or more were not recorded, because their probes were throttled",
+        say("about %lu calls were not recorded, because their probes were throttled",
             reading->throttled);
     if (reading->unjudged)
         say("%lu calls were kept without being judged by the filters: too much was waiting "

@@ -1,6 +1,7 @@
 #include "engine/overhead.h"
 
 #include "base/clock.h"
+#include "engine/probes.h"
 
 static struct probe *probe_of(struct gauge *gauge)
 {
@@ -53,10 +54,7 @@ void overhead_review(struct engine *engine, uint64_t now)
         struct probe *probe = probe_of(*gauge);
         overhead_report(engine, probe);
         probe->resting_since = (*gauge)->is_resting ? now : 0;
-    }
-    if (changed.len) {
-        engine->version++;
-        engine->swept = false;
+        probe_note_rest(engine, probe);
     }
     vec_free(&changed);
     warn(engine);

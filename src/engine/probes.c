@@ -50,12 +50,42 @@ void probe_fall_back(struct engine *engine, struct probe *probe, const char *rea
     probe->has_fallen_back = true;
 }
 
+static void note_place(struct probe *probe, remote_addr address)
+{
+    for (size_t i = 0; i < probe->place_count && i < COUNT(probe->places); i++)
+        if (probe->places[i] == address)
+            return;
+    if (probe->place_count < COUNT(probe->places))
+        probe->places[probe->place_count] = address;
+    probe->place_count++;
+}
+
+/* Probes rest often, and a sweep of a hundred thousand sites would cost more than it saves. */
+void probe_note_rest(struct engine *engine, const struct probe *probe)
+{
+    if (probe->place_count > COUNT(probe->places)) {
+        engine->version++;
+        engine->swept = false;
+        return;
+    }
+    vec_foreach(space, &engine->spaces) {
+        for (size_t i = 0; i < probe->place_count; i++) {
+            struct site *site = site_find(*space, probe->places[i]);
+            if (site) {
+                site_settle(*space, site);
+                jump_notice_site(*space, site->address);
+            }
+        }
+    }
+}
+
 void probe_use(struct space *space, remote_addr address, const struct use *use)
 {
     AUTO(error) struct error *err = site_add_use(space, address, use);
     if (err && err->number != ESRCH)
         probe_miss(space->engine, use->probe, err->message);
-    jump_notice(space);
+    note_place(use->probe, address);
+    jump_notice_site(space, address);
     use->probe->was_armed |= !err && use->kind != USE_RESOLVER;
 }
 

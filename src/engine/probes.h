@@ -18,6 +18,9 @@ void probe_miss(struct engine *engine, struct probe *probe, const char *reason);
 /** Tells the listener, once, that the probe is a trap where a jump was asked for. */
 void probe_fall_back(struct engine *engine, struct probe *probe, const char *reason);
 
+/** Arms or disarms the sites of a probe that has woken or come to rest. */
+void probe_note_rest(struct engine *engine, const struct probe *probe);
+
 struct use;
 
 /** Puts a use of a probe at `address`. If it cannot be armed, the listener is told. */

@@ -178,6 +178,8 @@ struct probe {
     struct gauge gauge;
     uint64_t resting_since; /* or since its rest was last reported; 0 while it is awake */
     pid_t last_pid;
+    remote_addr places[4]; /* its first sites, in any space */
+    size_t place_count;    /* can be greater */
 };
 
 struct engine {

@@ -54,6 +54,13 @@ void jump_notice(struct space *space)
     jump_schedule(space);
 }
 
+void jump_notice_site(struct space *space, remote_addr address)
+{
+    if (space->jump)
+        vec_push(&space->jump->noticed, address);
+    jump_schedule(space);
+}
+
 void jump_distrust(struct space *space)
 {
     if (!space->jump || !space->jump->lanes.len)
@@ -143,8 +150,10 @@ static struct error *update_held(struct space *space)
     jump->is_stale = false;
     bool was_refused = jump->refusal;
     equip(space);
-    if (jump->refusal && !was_refused)
+    if (jump->refusal && !was_refused) {
+        jump->is_reviewed = false;
         posts_review(space);
+    }
     struct error *err = lay(space);
     posts_settle(space);
     return err;
@@ -170,8 +179,7 @@ void jump_update(struct space *space)
         jump_new(space)->refusal = obstacle_of(space);
     struct jump *jump = space->jump;
     /* Code is read and proved here, while the threads still run. */
-    if (!jump->is_reviewed)
-        posts_review(space);
+    posts_review(space);
     bool has_work = jump->changed.len || jump->dirty.len || jump->wants_rings || jump->distrusts;
     uint64_t began = clock_now();
     AUTO(error) struct error *err = has_work ? hold(space) : NULL;
@@ -208,7 +216,7 @@ void jump_inherit(struct space *space, const struct space *parent)
     const struct jump *from = parent->jump;
     space->has_old_stubs = parent->has_old_stubs;
     if (parent->chore == CHORE_JUMP)
-        jump_notice(space);
+        jump_schedule(space);
     if (!from)
         return;
     struct jump *jump = jump_new(space);
@@ -216,6 +224,8 @@ void jump_inherit(struct space *space, const struct space *parent)
     jump->keeper = from->keeper ? keeper_share(from->keeper) : NULL;
     jump->beacon = from->beacon;
     jump->tables = from->tables;
+    jump->is_reviewed = from->is_reviewed;
+    vec_append(&jump->noticed, &from->noticed);
     vec_append(&jump->faults, &from->faults);
     vec_append(&jump->fences, &from->fences);
     fences_lower(space);
@@ -270,6 +280,7 @@ void jump_forget(struct space *space)
     arenas_forget(space->engine, jump);
     shared_forget(jump);
     vec_free(&jump->patches);
+    vec_free(&jump->noticed);
     vec_free(&jump->dirty);
     vec_free(&jump->faults);
     vec_free(&jump->fences);

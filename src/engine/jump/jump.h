@@ -25,6 +25,9 @@ void jump_schedule(struct space *space);
 /** The same, when the uses of the space may have changed. */
 void jump_notice(struct space *space);
 
+/** The same, when only one site has gained a use, or has one that rests or wakes. */
+void jump_notice_site(struct space *space, remote_addr address);
+
 /** The chore that lays and lifts jumps, and hands out rings. */
 void jump_update(struct space *space);
 

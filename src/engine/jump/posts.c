@@ -238,17 +238,36 @@ static void review_site(struct space *space, const struct site *site)
         review_post(space, post, site);
 }
 
-void posts_review(struct space *space)
+static void drop_if_unwanted(struct space *space, struct post *post)
 {
-    struct jump *jump = space->jump;
-    map_foreach(entry, &jump->posts)
+    if (post && !post->is_wanted)
+        refuse(space, post, NULL);
+}
+
+static void review_all(struct space *space)
+{
+    map_foreach(entry, &space->jump->posts)
         ((struct post *)entry->value)->is_wanted = false;
     map_foreach(entry, &space->sites)
         review_site(space, entry->value);
-    map_foreach(entry, &jump->posts)
-        if (!((struct post *)entry->value)->is_wanted)
-            refuse(space, entry->value, NULL);
+    map_foreach(entry, &space->jump->posts)
+        drop_if_unwanted(space, entry->value);
+}
+
+void posts_review(struct space *space)
+{
+    struct jump *jump = space->jump;
+    if (!jump->is_reviewed)
+        review_all(space);
+    for (size_t i = 0; jump->is_reviewed && i < jump->noticed.len; i++) {
+        const struct site *site = site_find(space, jump->noticed.items[i]);
+        if (site) {
+            review_site(space, site);
+            drop_if_unwanted(space, map_get(&jump->posts, site->address));
+        }
+    }
     jump->is_reviewed = true;
+    vec_free(&jump->noticed);
 }
 
 static struct caller *find_caller(const struct post *post, remote_addr address)

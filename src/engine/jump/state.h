@@ -128,8 +128,9 @@ struct jump {
     const char *refusal; /* why no jump can be laid; borrowed from `failure` or constant */
     char *failure;
     bool is_silent;
-    bool is_reviewed; /* the posts are up to date with the uses */
-    bool is_stale;    /* an update could not be made */
+    bool is_reviewed; /* the posts are up to date with the uses, but for those at `noticed` */
+    remote_addrs noticed;
+    bool is_stale; /* an update could not be made */
     bool wants_rings, distrusts, has_complained;
 
     struct keeper *keeper;
