@@ -1,5 +1,5 @@
 /*
- * The Trace Event format, for Perfetto, Chromium's performance panel and speedscope.
+ * The Trace Event format, for Chromium's performance panel and other viewers.
  *
  * A call is one "X" event. Chromium pairs "B" and "E" on one stack for all threads, which loses
  * slices, and shows no "args" of an "E". An X is whole only at the exit, so the text waits in a

@@ -89,8 +89,8 @@ static const struct page pages[] = {
      "  ptracer info --json t.3\n"},
     {"export", "Writes a trace for another tool.\n",
      "  json        one event a line; the default\n"
-     "  chrome      for Perfetto, Chromium's performance panel and speedscope\n"
-     "  ctf         a directory, named by -o, for babeltrace2 and Trace Compass\n"
+     "  chrome      the Trace Event format, for Chromium's performance panel\n"
+     "  ctf         a directory, named by -o, for babeltrace2\n"
      "  folded      one line for each stack, with its self time in nanoseconds\n"
      "  flamegraph  an SVG file with zoom and search, for a browser\n"
      "  graphviz    who calls whom, for dot\n",
