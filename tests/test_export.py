@@ -307,3 +307,15 @@ def test_exports_of_a_session_with_no_event():
     assert slices_of(chrome()) == babeltrace() == []
     assert frames_of(export("flamegraph")) == [("all", "0.0000%", "100.0000%")]
     run("dot", "-Tsvg", input=export("graphviz"))
+
+
+@pytest.mark.parametrize("names", [["metadata", "stream_0"], ["stream_1"], ["stream_parser.c"]])
+def test_ctf_deletes_no_file_that_only_looks_like_its_own(names):
+    shop().store()
+    if names == ["stream_parser.c"]:
+        ptracer("export", "--format=ctf", "-o", "out")
+    Path("out").mkdir(exist_ok=True)
+    for name in names:
+        Path("out", name).write_text("/* CTF 1.8 */")
+    assert "new directory" in ptracer("export", "--format=ctf", "-o", "out", status=1).err
+    assert all(Path("out", name).read_text() == "/* CTF 1.8 */" for name in names)

@@ -30,7 +30,8 @@ static const char preamble[] =
     "trace {\n"
     "    major = 1; minor = 8; byte_order = le;\n"
     "    packet.header := struct { u32 magic; u32 stream_id; u64 stream_instance_id; };\n"
-    "};\n";
+    "};\n"
+    "env { tracer_name = \"ptracer\"; ";
 
 static const char stream_class[] =
     "typealias integer { size = 64; align = 8; map = clock.monotonic.value; } := stamp;\n"
@@ -52,7 +53,7 @@ struct stream {
 
 struct ctf {
     const struct export_job *job;
-    int directory;
+    int directory, metadata;
     VEC(struct stream) streams;
     struct ctf_classes classes;
     int32_t pid, tid;
@@ -60,9 +61,21 @@ struct ctf {
     struct error *failure;
 };
 
-static bool is_ours(const char *name)
+static bool has_our_name(const char *name)
 {
-    return !strcmp(name, METADATA_FILE) || !strncmp(name, STREAM_PREFIX, strlen(STREAM_PREFIX));
+    if (strncmp(name, STREAM_PREFIX, strlen(STREAM_PREFIX)) != 0)
+        return !strcmp(name, METADATA_FILE);
+    const char *number = name + strlen(STREAM_PREFIX);
+    return *number && !number[strspn(number, "0123456789")];
+}
+
+/* Other tracers give their files the same names. */
+static bool has_our_metadata(int directory)
+{
+    char head[sizeof preamble - 1];
+    AUTO_FD int fd = openat(directory, METADATA_FILE, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return fd >= 0 && read(fd, head, sizeof head) == sizeof head &&
+           !memcmp(head, preamble, sizeof head);
 }
 
 /** An earlier export is replaced. Any other file would be taken for a stream. */
@@ -74,27 +87,18 @@ static struct error *prepare_directory(const char *path)
     if (!directory)
         return error_errno("cannot create the directory %s", path);
     struct error *err = NULL;
+    bool is_ours = has_our_metadata(dirfd(directory));
     for (const struct dirent *entry; !err && (entry = readdir(directory));)
-        if (entry->d_name[0] != '.' && !is_ours(entry->d_name))
-            err = error_new("%s holds %s, which is no part of a CTF trace; name a new directory",
-                            path, entry->d_name);
+        if (entry->d_name[0] != '.' && !(is_ours && has_our_name(entry->d_name)))
+            err = error_new(
+                "%s holds %s, which is no part of an earlier export; name a new directory", path,
+                entry->d_name);
     rewinddir(directory);
     for (const struct dirent *entry; !err && (entry = readdir(directory));)
-        if (is_ours(entry->d_name) && unlinkat(dirfd(directory), entry->d_name, 0) != 0)
+        if (has_our_name(entry->d_name) && unlinkat(dirfd(directory), entry->d_name, 0) != 0)
             err = error_errno("cannot replace %s/%s", path, entry->d_name);
     closedir(directory);
     return err;
-}
-
-static struct error *begin(const struct export_job *job, void **state)
-{
-    TRY(prepare_directory(job->directory));
-    int directory = open(job->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (directory < 0)
-        return error_errno("cannot open %s", job->directory);
-    struct ctf *ctf = *state = NEW(struct ctf);
-    *ctf = (struct ctf){job, .directory = directory};
-    return NULL;
 }
 
 static void check(struct ctf *ctf, struct error *err)
@@ -109,6 +113,21 @@ static int create(struct ctf *ctf, const char *name)
     if (fd < 0)
         check(ctf, error_errno("cannot create %s", name));
     return fd;
+}
+
+static struct error *begin(const struct export_job *job, void **state)
+{
+    TRY(prepare_directory(job->directory));
+    int directory = open(job->directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (directory < 0)
+        return error_errno("cannot open %s", job->directory);
+    struct ctf *ctf = *state = NEW(struct ctf);
+    *ctf = (struct ctf){job, .directory = directory};
+    /* Written first, so that an export that was interrupted is known for ours too. */
+    ctf->metadata = create(ctf, METADATA_FILE);
+    if (ctf->metadata >= 0)
+        check(ctf, file_write(ctf->metadata, bytes_of_text(preamble)));
+    return NULL;
 }
 
 static void end_packet(struct ctf *ctf, struct stream *stream)
@@ -183,14 +202,14 @@ static void write_metadata(struct ctf *ctf)
     uint64_t offset =
         summary->start_time > summary->start_ts ? summary->start_time - summary->start_ts : 0;
     SCOPED(buffer) struct buffer text = {0};
-    buffer_printf(&text, "%senv { tracer_name = \"ptracer\"; hostname = ", preamble);
+    buffer_add_text(&text, "hostname = ");
     ctf_put_literal(&text, summary->host ?: "");
     buffer_printf(&text,
                   "; };\nclock { name = monotonic; freq = %lu; offset_s = %lu; offset = %lu; "
                   "absolute = true; };\n%s",
                   SECOND, offset / SECOND, offset % SECOND, stream_class);
     buffer_add(&text, ctf->classes.metadata.items, ctf->classes.metadata.len);
-    AUTO_FD int fd = create(ctf, METADATA_FILE);
+    AUTO_FD int fd = ctf->metadata;
     if (fd >= 0)
         check(ctf, file_write(fd, buffer_bytes(&text)));
 }
