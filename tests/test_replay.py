@@ -169,6 +169,13 @@ def test_an_empty_session_is_called_empty(command):
     assert ptracer(command).err == ""
 
 
+@pytest.mark.parametrize("option", ["--tid=7", "--pid=7", "--time-range=99s~"])
+def test_a_selection_that_holds_no_call_says_so(option):
+    shop().store()
+    assert "no call began in that" in ptracer("report", option).err
+    assert ptracer("report", "--tid=101", "--pid=100", "--time-range=~99s").err == ""
+
+
 def test_notices_backtraces_and_coroutines():
     script = Script()
     with script.inside("f", backtrace=[{"fn": "main", "file": "a.c", "line": 9},

@@ -125,6 +125,10 @@ def test_irregular_calls_are_shown_as_such():
         "0 0.000 0.000 - - - - 0 0 1 0 0 g".split()]
     assert "f: 1 returned; 1 unwound, not shown; 90 throttled" in \
         ptracer("report", "--histogram").out
+    note = "inlined copies have no duration and are left out (hits: 1)"
+    assert note in ptracer("graph").out and note in ptracer("graph", "--callers", "g").out
+    assert note in ptracer("export", "--format=folded").err
+    assert "inlined" not in ptracer("graph", "--callers", "f").out
 
 
 def test_a_function_is_one_row_across_specs_and_two_across_modules():

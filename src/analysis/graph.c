@@ -120,14 +120,19 @@ static void callers_take(void *context, const struct event *event, struct stack 
                          struct open_call *call)
 {
     struct callers *callers = context;
-    if (!call)
+    if (event->kind > EVENT_INLINE)
         return;
-    struct routine *routine = routines_get(&callers->tree.routines, call->definition);
+    const struct definition *definition = call ? call->definition : event->definition;
+    struct routine *routine = routines_get(&callers->tree.routines, definition);
     if (!routine->data)
         routine->data =
             matcher_fits(&callers->matcher, routine->name, routine->module) ? &wanted : &unwanted;
     if (routine->data != &wanted)
         return;
+    if (!call) {
+        callers->tree.inlined++;
+        return;
+    }
     if (event->kind == EVENT_ENTER) {
         routine_enter(&callers->tree.routines, routine, stack);
         call->data = climb(callers, routine, event, stack);

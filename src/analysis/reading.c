@@ -111,7 +111,7 @@ static void warn_of_source(const struct reading *reading, const struct source *s
         say("%s: %zu more places are damaged", source->path,
             source->problem_count - source->problems.len);
     vec_foreach(warning, &source->notes.of[NOTE_WARNING])
-        say("%s: while recording: %s", source->path, (*warning)->name);
+        say("%s: the tracer warned: %s", source->path, (*warning)->name);
     if (source->is_live && !reading->query->follow)
         say("%s is still being recorded; calls that are open show as cut", source->path);
     else if (!source->is_live && !source->summary.complete)
@@ -140,6 +140,9 @@ void reading_warn(const struct reading *reading)
     if (stranger)
         say("%s and %s come from different machines or boots, so their times do not line up",
             first->path, stranger->path);
+    if (reading->is_beside_all)
+        say("no call began in that time range, process or thread; 'ptracer info' shows the "
+            "duration and the threads");
     if (reading->lost)
         say("%lu events were lost while recording, so counts are too low", reading->lost);
     if (reading->throttled)

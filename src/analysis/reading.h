@@ -37,6 +37,7 @@ struct reading {
 
     /* What reading_scan met. */
     uint64_t lost, throttled, unjudged, too_deep;
+    bool is_beside_all; /* the time range, processes and threads of the query hold no event */
 };
 
 /** Each name is a session or a base. The query is borrowed. */

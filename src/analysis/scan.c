@@ -146,6 +146,8 @@ static void feed_events(struct feed *feed, struct event *events, size_t count)
     for (struct event *event = events; event < events + count; event++) {
         if (is_narrowed && !is_wanted(reading, event))
             continue;
+        if (is_narrowed && event->tid && event->kind != EVENT_EXIT)
+            reading->is_beside_all = false;
         /* Each tracer counts its coroutines from 1. */
         if (event->track >= TRACK_FIRST_COROUTINE)
             event->track = TRACK_FIRST_COROUTINE +
@@ -260,6 +262,7 @@ void reading_scan(struct reading *reading, const struct consumer *consumer, stru
     AUTO(sorter)
     struct sorter *sorter = consumer->needs & NEED_TIME_ORDER ? sorter_new(deliver, &scan) : NULL;
     scan.sorter = sorter;
+    reading->is_beside_all = scan.is_narrowed;
     scan_sources(&scan, reading->sources.items, reading->sources.len);
     for (struct source *next; !is_stopped(&scan) && (next = reading_extend(reading));)
         scan_sources(&scan, &next, 1);

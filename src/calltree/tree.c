@@ -22,8 +22,10 @@ void tree_take(void *context, const struct event *event, struct stack *stack,
                struct open_call *call)
 {
     struct tree *tree = context;
-    if (!call)
+    if (!call) {
+        tree->inlined += event->kind == EVENT_INLINE;
         return;
+    }
     struct open_call *caller = stack_caller(stack, call);
     if (event->kind == EVENT_ENTER) {
         struct node *parent = caller ? caller->data : &tree->root;
@@ -84,10 +86,15 @@ void tree_finish(struct tree *tree, node_order *order)
 
 char *tree_warning(const struct tree *tree)
 {
-    if (!tree->shortened)
-        return NULL;
-    return xasprintf("the paths of %lu calls are cut short, at the limit of %d levels or %d paths",
-                     tree->shortened, TREE_MAX_DEPTH, TREE_MAX_NODES);
+    SCOPED(buffer) struct buffer text = {0};
+    if (tree->shortened)
+        buffer_printf(&text,
+                      "the paths of %lu calls are cut short, at the limit of %d levels or %d paths",
+                      tree->shortened, TREE_MAX_DEPTH, TREE_MAX_NODES);
+    if (tree->inlined)
+        buffer_printf(&text, "%sinlined copies have no duration and are left out (hits: %lu)",
+                      text.len ? "; " : "", tree->inlined);
+    return text.len ? xstrdup(buffer_text(&text)) : NULL;
 }
 
 void tree_free(struct tree *tree)

@@ -25,6 +25,7 @@ struct tree {
     struct map nodes; /* by parent and routine */
     struct arena arena;
     uint64_t shortened; /* calls whose path passed a limit; their time stays where it was cut off */
+    uint64_t inlined;   /* hits of inlined copies, which are not in it */
 };
 
 /** Adds the child if it is new. NULL if that would pass a limit. */
@@ -42,7 +43,7 @@ void tree_finish(struct tree *tree, node_order *order);
 int node_by_name(const struct node *one, const struct node *other);
 int node_by_total(const struct node *one, const struct node *other);
 
-/** What to tell the user about the limits, to be freed; or NULL. */
+/** What to tell the user about the calls that it lacks, to be freed; or NULL. */
 char *tree_warning(const struct tree *tree);
 
 void tree_free(struct tree *tree);
