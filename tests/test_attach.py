@@ -145,4 +145,7 @@ def test_what_the_background_could_not_say_stays_with_the_session():
         if target.ask():
             pytest.skip("this kernel runs no 32-bit programs")
         assert "32-bit" in ptracer("-p", target.pid, "--status").out
-    assert "32-bit" in str(info()["warnings"]) and "32-bit" in ptracer("replay").err
+        ptracer("-p", target.pid, "--session=rotate")
+    for session in "ptracer.data.1", "ptracer.data.2":
+        assert "32-bit" in str(info(session)["warnings"])
+        assert "32-bit" in ptracer("replay", session).err

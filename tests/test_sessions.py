@@ -120,6 +120,23 @@ def test_stop_start_and_rotate(either_way):
     assert outline("ptracer.data.3") == "scan scan handle .scan"
 
 
+def test_each_session_lists_its_own_probes_and_every_change_in_order(target):
+    target.tell("--session=rotate", "-U", "handle", "-P", "parse")
+    target.tell("--session=stop")
+    target.tell("--session=start", "-U", "parse", "-P", "save")
+    changes = ["-P scan", "-U scan", "-P scan"]
+    for change in changes:
+        target.tell(*change.split())
+    target.tell("--session=rotate")
+    target.ask(2)
+    target.tell("--session=stop")
+    found = [info(path) for path in sessions()]
+    assert [sorted(probe["fn"] for probe in about["probes"]) for about in found] == \
+        [["handle"], ["parse"], ["save", "scan"], ["save", "scan"]]
+    assert found[2]["later_specs"] == found[3]["specs"][-3:] == changes
+    assert outline() == "scan scan save .scan"
+
+
 def test_a_session_stands_alone():
     shutil.copy(program(), "orders")
     with Target("./orders") as target, attach(target, "-a", "-P", "handle"):

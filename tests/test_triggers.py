@@ -113,6 +113,16 @@ def test_rotation_by_size_loses_and_doubles_nothing(form, engine):
     assert len(sizes) > 1 and max(sizes) < 2 * limit
 
 
+def test_a_long_list_of_probes_does_not_make_a_session_of_every_call():
+    trace_orders(*IDS, "-P", "^[a-h]@libc", "-F", "handle", "--rotate-size", "1K", requests="200")
+    assert len(sessions()) < 20
+
+
+def test_rotation_that_would_leave_the_target_no_time_is_refused():
+    refused = ptracer("run", "--rotate-time", "50us", program(), status=2)
+    assert "the least is 10ms" in refused.err and not sessions()
+
+
 def test_rotation_by_time_leaves_no_gap(engine):
     with Orders() as target, attach(target, engine, *IDS, "--rotate-time", "20ms"):
         wait_until(lambda: target.ask(1) or len(sessions()) > 3, "three rotations")

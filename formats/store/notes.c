@@ -129,7 +129,7 @@ struct note *notes_find(const struct notes *notes, const struct note *like)
 
 void notes_add(struct notes *notes, const struct note *note)
 {
-    struct note *kept = notes_find(notes, note);
+    struct note *kept = note->kind == NOTE_OPTION ? NULL : notes_find(notes, note);
     if (kept) {
         free_texts(kept);
     } else {

@@ -57,7 +57,7 @@ struct notes {
     struct map by_subject;
 };
 
-/** Copies the note, over any earlier one about the same thing. */
+/** Copies the note, over any earlier one about the same thing; but options add up, in order. */
 void notes_add(struct notes *notes, const struct note *note);
 
 /** Adds the note that an object holds. Returns false if it is no note. */

@@ -73,8 +73,8 @@ struct store_totals {
 struct store_totals store_totals(const struct store *store);
 
 /*
- * Notes: what `info` shows. They may come at any time, and a repeated one replaces the older. They
- * travel with the events, so a session whose tracer was killed has them too.
+ * Notes: what `info` shows. They may come at any time, and a repeated one replaces the older,
+ * unless it is a spec. They travel with the events, so a killed tracer's session has them too.
  */
 
 /** `build_id` may be empty. */

@@ -1,5 +1,6 @@
 #include "control/table.h"
 
+#include "base/clock.h"
 #include "capture/compile.h"
 #include "spec/quantity.h"
 #include "spec/rule.h"
@@ -77,6 +78,16 @@ static struct error *set_count(const struct setting *setting)
 static struct error *set_time(const struct setting *setting)
 {
     return set_quantity(setting, quantity_time);
+}
+
+/* A session takes a millisecond or so to create, and the targets wait meanwhile. */
+static struct error *set_rotate_time(const struct setting *setting)
+{
+    TRY(set_time(setting));
+    uint64_t time = setting->command->rotate_time.value;
+    if (time && time < 10 * MILLISECOND)
+        return error_usage("%s is too often; the least is 10ms", setting->value);
+    return NULL;
 }
 
 static struct error *set_size(const struct setting *setting)
@@ -257,7 +268,7 @@ static const struct option_entry table[] = {
     {0, "rotate-size", "SIZE", "begin a new session at this size, such as 64M",
      ANY, SETS(set_size, rotate_size)},
     {0, "rotate-time", "TIME", "begin a new session this often",
-     ANY, SETS(set_time, rotate_time)},
+     ANY, SETS(set_rotate_time, rotate_time)},
     {0, "keep", "N", "delete all but this tracer's newest N",
      ANY, SETS(set_count, keep)},
     {0, "ring", "SIZE", "keep only the newest events, in memory",

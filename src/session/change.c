@@ -185,6 +185,9 @@ void change_apply(struct recording *recording, const struct command *command, bo
     uint64_t now = clock_now();
     bool goes_on = recording_is_open(recording) && !(actions & ACTION_SESSION_STOP);
     settings_apply(recording, command, now);
+    /* A session that starts now must not list the probes that this command takes away. */
+    if (!is_new && command_changes_specs(command) && actions & ACTION_SESSION_START)
+        recording_update(recording);
     recording_steer(recording, actions, now);
     limits_apply(recording, command, now);
     archive_prune(&recording->archive, recording->store);

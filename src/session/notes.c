@@ -24,6 +24,9 @@ void notes_write_all(struct store *store, const struct targets *targets,
         store_note_spec(store, *text);
     vec_foreach(watch, &watches->current)
         notes_write_watch(store, *watch);
+    /* A process that was let go, or a library that cannot be read, is missing here too. */
+    vec_foreach(warning, &targets->warnings)
+        store_note_warning(store, *warning);
     map_foreach(entry, &targets->threads) {
         const struct known_thread *thread = entry->value;
         store_note_thread(store, thread->pid, thread->tid, thread->name);

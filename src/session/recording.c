@@ -56,8 +56,10 @@ static inline void write_event(struct recording *recording, const struct event *
         store_set_start(store, event->ts);
     }
     store_write(store, event);
+    /* With notes that fill it by themselves, there would be a session for every call. */
     if (recording->rotate_size)
-        recording->is_full = store_totals(store).bytes >= recording->rotate_size;
+        recording->is_full =
+            store_totals(store).bytes >= later(recording->rotate_size, 2 * recording->notes_size);
 }
 
 static void keep_event(void *context, const struct event *event)
@@ -161,10 +163,15 @@ static void store_begin(struct recording *recording, struct store *store, uint64
     recording->store = store;
     recording->start_ts = ts;
     recording->warning_count = 0;
-    recording->rotate_at = recording->rotate_time ? ts + recording->rotate_time : NEVER;
     recording->is_full = false;
     store_set_start(store, ts);
+    recording->notes_size = store_totals(store).bytes;
     archive_prune(&recording->archive, true);
+
+    /* No target is served while a rotation is due, so a slow one must leave time before the next.
+     */
+    uint64_t period = recording->rotate_time;
+    recording->rotate_at = period ? later(ts + period, clock_now() + period / 2) : NEVER;
 }
 
 /* Ends the open calls as `cut`. Returns a time that no recorded event is after. */
@@ -210,8 +217,6 @@ static void snapshot(struct recording *recording, uint64_t ts)
     struct store *store = store_next(recording);
     if (!store)
         return;
-    vec_foreach(warning, &recording->targets->warnings)
-        store_note_warning(store, *warning);
     ts = later(ts, recording->newest_ts);
     archive_finish(&recording->archive, store, ring_take(recording->ring, ts), ts);
     archive_prune(&recording->archive, false);
@@ -326,7 +331,7 @@ void recording_update(struct recording *recording)
     struct watches added = {0};
     watch_list_update(&recording->watches, &recording->spec, recording->targets, &added);
     vec_foreach(watch, &added)
-        if (recording->store)
+        if (recording->store && !recording->spare)
             notes_write_watch(recording->store, *watch);
     vec_free(&added);
 

@@ -28,7 +28,8 @@ struct recording {
     struct ring *ring;
     uint64_t start_ts, newest_ts;
     uint64_t rotate_size;
-    bool is_full; /* it rotates after the next event that opens no call */
+    uint64_t notes_size; /* that the open session began with */
+    bool is_full;        /* it rotates after the next event that opens no call */
     struct viewer viewer;
     struct quota quota;
 
@@ -112,7 +113,10 @@ void recording_add_spec(struct recording *recording, const char *text);
 /** Moves the start of recording, and of the session if that is new, to when arming was done. */
 void recording_align(struct recording *recording, bool is_new_session, uint64_t ts);
 
-/** Brings the watches up to date with the spec set, and arms the new ones if they should be. */
+/**
+ * Brings the watches up to date with the spec set, and arms the new ones if they should be. A
+ * session that is about to give way to `spare` is not told of them.
+ */
 void recording_update(struct recording *recording);
 
 /** Adds and removes probes to suit what is recorded now. Not from a listener. */
