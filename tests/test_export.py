@@ -107,6 +107,8 @@ def test_chrome_nests_deep_recursion_and_unseen_switches_of_stack():
     assert (trace[-1]["ph"], trace[-1]["args"]) == ("I", {"ret": 7, "how": "return"})
 
 
+@pytest.mark.skipif(not (TESTS / "node_modules").is_dir(),
+                    reason="the parser is not installed; ./bootstrap check does that")
 def test_devtools_shows_the_trees(rng):
     script = shop()
     script.event("mark", text="done")
