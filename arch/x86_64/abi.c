@@ -90,7 +90,9 @@ static bool is_quad_float(const struct ctype *type)
 
 static void classify_at(struct classes *classes, const struct ctype *type, uint64_t offset)
 {
-    if (type->kind == CTYPE_OPAQUE || offset + type->size > WORDS * ABI_WORD) {
+    /* Compilers differ over an empty array, and treat [] unlike [0], which look alike here. */
+    bool is_empty_array = type->kind == CTYPE_ARRAY && !type->count;
+    if (type->kind == CTYPE_OPAQUE || is_empty_array || offset + type->size > WORDS * ABI_WORD) {
         merge(classes, offset, CLASS_UNKNOWN);
     } else if (type->kind == CTYPE_STRUCT) {
         /* Merging depends on the order, so a part is settled before it joins the whole. */
@@ -130,7 +132,7 @@ static struct classes all_of(enum word_class class)
 
 static struct classes classify(const struct ctype *type, enum abi_dialect dialect)
 {
-    if (type->kind == CTYPE_OPAQUE)
+    if (type->kind == CTYPE_OPAQUE || type->may_be_immovable)
         return all_of(CLASS_UNKNOWN);
     if (type->size > WORDS * ABI_WORD)
         return all_of(is_wide_vector(type) ? CLASS_UNKNOWN : CLASS_MEMORY);

@@ -276,6 +276,41 @@ static enum abi_dialect dialect_of(const struct prototype *prototype)
     return is_old ? ABI_OLD_CLANG : ABI_STANDARD;
 }
 
+static struct location place_alone(const struct ctype *type, enum abi_dialect dialect,
+                                   bool is_result, struct arena *arena)
+{
+    struct abi_call call;
+    struct location result =
+        abi_begin(&call, dialect, is_result ? type : type_built_in("void"), arena);
+    return is_result ? result : abi_next(&call, type);
+}
+
+static bool rust_differs_from_c(const struct ctype *type, bool is_result, struct arena *arena)
+{
+    if (type->kind != CTYPE_STRUCT)
+        return false;
+    struct location rust = place_alone(type, ABI_RUST, is_result, arena);
+    struct location c = place_alone(type, ABI_STANDARD, is_result, arena);
+    bool differs = rust.count != c.count;
+    for (size_t i = 0; i < c.count && !differs; i++)
+        differs = rust.pieces[i].at != c.pieces[i].at || !agree(&rust.pieces[i], &c.pieces[i]);
+    return differs;
+}
+
+/** DWARF does not mark Rust's extern "C", but a name that is not mangled makes it likely. */
+static bool has_two_conventions(const struct function *function, const struct prototype *prototype,
+                                struct arena *arena)
+{
+    const char *symbol = function->symbol ?: "";
+    if (prototype->language != LANGUAGE_RUST || !strncmp(symbol, "_ZN", 3) ||
+        !strncmp(symbol, "_R", 2))
+        return false;
+    for (size_t i = 0; i < prototype->count; i++)
+        if (rust_differs_from_c(prototype->parameters[i].type, false, arena))
+            return true;
+    return rust_differs_from_c(prototype->result, true, arena);
+}
+
 static void place_by_evidence(const struct function *function, const struct prototype *prototype,
                               struct placement *placement, struct arena *arena)
 {
@@ -285,12 +320,13 @@ static void place_by_evidence(const struct function *function, const struct prot
         accounts[i] = (struct accounts){
             out[i], tracked_location(prototype, &prototype->parameters[i], true, arena)};
 
-    bool is_foreign = prototype->has_own_convention || prototype->language == LANGUAGE_OTHER;
-    bool was_free = function->is_clone;
+    bool is_foreign = prototype->has_own_convention || prototype->language == LANGUAGE_OTHER ||
+                      has_two_conventions(function, prototype, arena);
+    bool was_free = function->is_clone ||
+                    (function->is_local && prototype->llvm_version && prototype->is_optimised);
     struct usage usage = {.function = function};
     if (prototype->llvm_version && prototype->is_optimised && !function->is_weak && !is_foreign) {
         placement->keeps_convention = place_for_llvm(&usage, prototype, accounts, out, arena);
-        was_free |= function->is_local;
     } else {
         bool is_telling = !prototype->llvm_version || !prototype->is_optimised;
         is_foreign |= !was_free && is_telling && any_differs(accounts, prototype->count);

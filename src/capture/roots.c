@@ -68,7 +68,7 @@ static struct error *at_explicit_place(struct builder *builder, const struct ter
     struct piece piece = {PIECE_FRAME, .size = ABI_REGISTER_MAX_SIZE,
                           .offset = (int64_t)term->stack_word * ABI_WORD - ABI_FRAME_AT_ENTRY};
     if (term->register_name) {
-        piece = (struct piece){PIECE_REGISTER};
+        piece = (struct piece){.kind = PIECE_REGISTER};
         if (!abi_register_named(term->register_name, &piece.reg))
             return error_usage("there is no register '%s'; give its full name, as gdb has it",
                                term->register_name);

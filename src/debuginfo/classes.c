@@ -7,8 +7,8 @@ enum {
     WORD = sizeof(uint64_t)
 };
 
-/** Whether the method takes a reference to its own class and nothing else. */
-static bool takes_own_class(Dwarf_Die *method, Dwarf_Die *class, int *reference_tag)
+/** How many parameters the method has if the first is a reference to its own class; else 0. */
+static size_t takes_own_class(Dwarf_Die *method, Dwarf_Die *class, int *reference_tag)
 {
     size_t count = 0;
     bool takes = false;
@@ -23,7 +23,30 @@ static bool takes_own_class(Dwarf_Die *method, Dwarf_Die *class, int *reference_
                 die_reference(&type, DW_AT_type, &type) && type_peel(&type) &&
                 type.addr == class->addr;
     }
-    return takes && count == 1;
+    return takes ? count : 0;
+}
+
+static bool is_constructor(Dwarf_Die *method, Dwarf_Die *class)
+{
+    const char *own = dwarf_diename(class) ?: "";
+    const char *name = dwarf_tag(method) == DW_TAG_subprogram ? dwarf_diename(method) : NULL;
+    size_t len = strcspn(own, "<");
+    return name && strncmp(name, own, len) == 0 && !name[len];
+}
+
+/* T(const T &, int) is a copy constructor if the int has a default, which gcc does not record. */
+bool class_may_be_immovable(Dwarf_Die *entry, const struct ctype *type)
+{
+    if (dwarf_hasattr(entry, DW_AT_calling_convention))
+        return false;
+    for (size_t i = 0; i < type->count; i++)
+        if (type->members[i].type->may_be_immovable)
+            return true;
+    int reference;
+    die_foreach(child, entry)
+        if (is_constructor(&child, entry) && takes_own_class(&child, entry, &reference) > 1)
+            return true;
+    return false;
 }
 
 /* clang states this. For gcc it follows from the destructor and the copy and move constructors. */
@@ -36,8 +59,6 @@ bool class_is_immovable(Dwarf_Die *entry, const struct ctype *type)
         if (type->members[i].type->is_immovable || type->members[i].is_artificial ||
             type->members[i].offset_slot)
             return true;
-    const char *class = dwarf_diename(entry) ?: "";
-    size_t len = strcspn(class, "<");
     bool has_deleted = false, has_usable = false;
     die_foreach(child, entry) {
         const char *name = dwarf_tag(&child) == DW_TAG_subprogram ? dwarf_diename(&child) : NULL;
@@ -47,8 +68,8 @@ bool class_is_immovable(Dwarf_Die *entry, const struct ctype *type)
         bool is_deleted = die_flag(&child, DW_AT_deleted);
         bool is_written =
             !is_deleted && die_number(&child, DW_AT_defaulted, 0) != DW_DEFAULTED_in_class;
-        bool copies = strncmp(name, class, len) == 0 && !name[len] &&
-                      takes_own_class(&child, entry, &reference);
+        bool copies =
+            is_constructor(&child, entry) && takes_own_class(&child, entry, &reference) == 1;
         if (is_written && (copies || name[0] == '~'))
             return true;
         has_usable |= copies && !is_deleted;

@@ -162,6 +162,7 @@ void type_find_idiom(struct debug *debug, Dwarf_Die *entry, struct ctype *type);
 
 /** Whether C++ passes the class by address. Its members must be known. */
 bool class_is_immovable(Dwarf_Die *entry, const struct ctype *type);
+bool class_may_be_immovable(Dwarf_Die *entry, const struct ctype *type);
 
 /** The members that a Rust enum is passed as; none if that is not certain. `tag` may have no type.
  */

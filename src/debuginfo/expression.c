@@ -16,7 +16,7 @@ struct machine {
     bool failed;
 };
 
-static const struct formula zero = {FORMULA_CONSTANT};
+static const struct formula zero = {.kind = FORMULA_CONSTANT};
 
 static const struct formula *make(struct machine *machine, struct formula formula)
 {

@@ -88,6 +88,8 @@ static void convert_base(const struct draft *draft)
     const char *name = dwarf_diename(draft->entry) ?: "";
     uint64_t encoding = die_number(draft->entry, DW_AT_encoding, 0);
     type->alignment = type->size ?: 1;
+    if (die_number(draft->entry, DW_AT_endianity, DW_END_default) == DW_END_big)
+        return;
     if (!type->size && strcmp(name, "()") == 0) {
         type->kind = CTYPE_STRUCT;
     } else if (encoding == DW_ATE_float) {
@@ -243,6 +245,7 @@ static void convert_array(const struct draft *draft)
         array->size = counts[i] * element->size;
         array->alignment = element->alignment;
         array->is_immovable = element->is_immovable;
+        array->may_be_immovable = element->may_be_immovable;
         element = array;
     }
     draft->type->is_vector = die_flag(draft->entry, DW_AT_GNU_vector);
@@ -352,6 +355,7 @@ static void convert_struct(const struct draft *draft, int tag)
         type->count = members.len;
         type->is_union = tag == DW_TAG_union_type;
         type->is_immovable = class_is_immovable(draft->entry, type);
+        type->may_be_immovable = class_may_be_immovable(draft->entry, type);
         type->kind = CTYPE_STRUCT;
     }
     uint64_t natural = natural_alignment(type);

@@ -56,6 +56,7 @@ struct ctype {
     bool is_vector; /* an array that the processor has registers for */
     bool is_union;
     bool is_immovable; /* a C++ class that cannot be copied bit by bit */
+    bool may_be_immovable;
 
     enum pointee pointee;
     const struct ctype *target;   /* the element; for a pointer or a slice, see ctype_target */
