@@ -58,7 +58,8 @@ def test_a_struct_that_ends_in_an_empty_array(compiler, length):
     program = build_text("empty.c", f"""
         struct head {{ float f; int rest[{length}]; }};
         long take(struct head head, long z) {{ return head.f + z; }}
-        int main(void) {{ return take((struct head){{5}}, 77) != 82; }}""", "-O0", compiler=compiler)
+        int main(void) {{ return take((struct head){{5}}, 77) != 82; }}""", "-O0",
+                         compiler=compiler)
     [call] = traced(program, "-a", "-P", "take")
     assert is_right_or_unavailable(call.args, {"head": {"f": 5}, "z": 77})
 
