@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from harness import (Target, attach, build, calls, events, footprint, info, only, ptracer,
-                     status_of, strict_json, wait_until)
+from harness import (Target, attach, build, build_text, calls, events, footprint, info, only,
+                     ptracer, status_of, strict_json, wait_until)
 from harness.examining import TRACED
 
 JUMP = "--engine=jump"
@@ -187,6 +187,28 @@ def test_wild_pointers_never_fault_the_target(program, blocked):
     assert [(call.args["arg2"], "unavailable" in call.enter, call.how) for call in calls()] == \
         [("here", False, "return"), (None, True, "return"), (None, True, "return"),
          (None, False, "return")] * 3
+
+
+def test_a_page_is_forgotten_when_faults_are_blocked(program):
+    with Target(program) as target, attach(target, JUMP, "-A", "proceed@arg2/s"):
+        target.ask("stale")
+    assert [call.args["arg2"] for call in calls()] == ["", None]
+
+
+def test_a_handler_sees_the_programs_own_address(program):
+    with Target(program) as target, attach(target, JUMP, "-P", "dawdle"):
+        assert target.ask("sampled 40") == ["0"]
+        assert probes_of(target.pid)["dawdle"]["engine"] == "jump"
+
+
+def test_a_label_taken_as_a_number_in_a_low_program():
+    program = build_text("low.c", """
+        int f(int);
+        __asm__(".globl f; .type f, @function; f: xor %eax, %eax; 1: inc %eax; mov $1b, %ecx;"
+                "dec %edi; jz 2f; jmp *%rcx; 2: ret; .size f, . - f");
+        int main(void) { return f(5); }""", "-no-pie", "-fno-pie", "-Wl,-Ttext-segment=0x200000")
+    ptracer("run", "-q", JUMP, "-P", "f", program, status=5)
+    assert [probe["engine"] for probe in info()["probes"]] == ["trap"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -161,6 +161,13 @@ static void emit_entry_checks(struct emitter *emitter, const struct tap *tap,
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, RECORD_EXTRA);
 }
 
+static void emit_find_kept(struct emitter *emitter, const struct tap *tap)
+{
+    emit_hash(emitter, tap, OP_LEA, tap->kept_salt, RING_KEPT_BITS);
+    EMIT(emitter, "\x6b\xd2"); /* imul $X, %edx, %edx */
+    x86_emit_number(emitter, sizeof(struct kept), 1);
+}
+
 /* `opcode` on %rax and a field of the ring's `struct kept` that %rdx is the offset of. */
 static void emit_on_kept(struct emitter *emitter, unsigned opcode, size_t field)
 {
@@ -175,12 +182,13 @@ static void emit_keeping(struct emitter *emitter, const struct tap *tap, struct 
     bool is_entry = tap->kind == TAP_ENTRY;
     const struct form *exit = is_entry ? tap->keeps_for : tap->sections->form;
     int32_t section = (int32_t)tap_header_size(tap->kind);
-    emit_hash(emitter, tap, OP_LEA, tap->kept_salt, RING_KEPT_BITS);
-    EMIT(emitter, "\x6b\xd2"); /* imul $X, %edx, %edx */
-    x86_emit_number(emitter, sizeof(struct kept), 1);
+    emit_find_kept(emitter, tap);
     emit_on_kept(emitter, is_entry ? OP_STORE : OP_COMPARE, offsetof(struct kept, key));
-    if (!is_entry)
+    if (!is_entry) { /* the next call in this frame can enter on another thread */
         x86_emit_jump(emitter, IF_UNEQUAL, &labels->stop);
+        EMIT(emitter, "\x31\xc0"); /* xor %eax, %eax */
+        emit_on_kept(emitter, OP_STORE, offsetof(struct kept, key));
+    }
     size_t word = offsetof(struct kept, words);
     for (size_t i = 0; i < exit->count; i++) {
         if (exit->reads[i].kind != READ_SAVED || !exit->slots[i].is_logged)
@@ -284,8 +292,17 @@ void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap, struct
     x86_set_wide(emitter, true);
     x86_emit_call(emitter, x86_room);
     x86_set_wide(emitter, false);
-    EMIT(emitter, "\x85\xc0"); /* test %eax, %eax */
-    x86_emit_jump(emitter, IF_EQUAL, &labels->again);
+    EMIT(emitter, "\x85\xc0");                      /* test %eax, %eax */
+    if (tap->kept_salt && tap->kind != TAP_ENTRY) { /* the next try needs the key again */
+        struct label dropped = {0};
+        x86_emit_jump(emitter, IF_UNEQUAL, &dropped);
+        emit_find_kept(emitter, tap);
+        emit_on_kept(emitter, OP_STORE, offsetof(struct kept, key));
+        x86_emit_jump(emitter, ALWAYS, &labels->again);
+        x86_place_label(emitter, &dropped);
+    } else {
+        x86_emit_jump(emitter, IF_EQUAL, &labels->again);
+    }
     if (tap->kind == TAP_ENTRY)
         x86_emit_ring(emitter, 0xff, 0, RING_DROPPED); /* inc */
     pass(emitter, tap);

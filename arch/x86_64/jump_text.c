@@ -5,6 +5,8 @@
 #include "arch/x86_64/jump_body.h"
 #include "base/map.h"
 
+#include <elf.h>
+
 enum {
     SHORT_REACH = 130, /* how far from its target a two-byte branch can start */
     PADDING_ALIGNMENT = 16,
@@ -21,7 +23,8 @@ struct text {
     struct span code; /* around all of the executable parts */
     uint8_t *targets; /* a bit for each byte of `code` */
     VEC(struct direct_call) calls;
-    struct map bodies; /* by start */
+    VEC(struct span) pinned; /* restartable sequences */
+    struct map bodies;       /* by start */
 };
 
 static struct bytes bytes_at(const struct text *text, file_addr address)
@@ -78,13 +81,38 @@ static void scan_code(struct text *text, const struct text_part *part, file_addr
     }
 }
 
+/*
+ * The kernel goes by the addresses in a `struct rseq_cs`. The instruction before the sequence,
+ * which announces it, must lead straight in, and the word before the abort handler is a signature.
+ */
+static void note_sequence(struct text *text, file_addr descriptor, file_addr start, file_addr abort)
+{
+    struct cursor fields = cursor_over(bytes_at(text, descriptor));
+    uint64_t version = cursor_fixed(&fields, 4);
+    cursor_bytes(&fields, 12);
+    uint64_t length = cursor_fixed(&fields, 8);
+    if (fields.failed || version || !length || length >= ARCH_PAGE_SIZE ||
+        !span_holds(text->code, start) || !span_holds(text->code, abort))
+        return;
+    vec_push(&text->pinned, (struct span){start - 1, start + length});
+    vec_push(&text->pinned, (struct span){abort - 4, abort});
+}
+
 /* Pointers to code: absolute tables, the addends of relocations, and exported symbols. */
 static void scan_words(struct text *text, const struct text_part *part)
 {
     for (size_t at = -part->address % 8; at + 8 <= part->bytes.len; at += 8) {
-        uint64_t word;
-        memcpy(&word, part->bytes.data + at, sizeof word);
-        add_target(text, word);
+        uint64_t words[6] = {0};
+        memcpy(words, part->bytes.data + at, 8);
+        if (!add_target(text, words[0]) || at < 16 || at + 24 > part->bytes.len)
+            continue;
+        /* A descriptor's start, in its place or as the addend of the first of two relocations. */
+        size_t left = part->bytes.len - (at - 16);
+        memcpy(words, part->bytes.data + at - 16, left < sizeof words ? left : sizeof words);
+        if ((part->address + at) % 32 == 8 && words[1] >> 35 == 0)
+            note_sequence(text, part->address + at - 8, words[2], words[4]);
+        if (words[0] % 32 == 8 && words[1] == R_X86_64_RELATIVE && words[3] == words[0] + 16)
+            note_sequence(text, words[0] - 8, words[2], words[5]);
     }
 }
 
@@ -151,6 +179,7 @@ void arch_text_free(struct text *text)
     }
     map_free(&text->bodies);
     vec_free(&text->calls);
+    vec_free(&text->pinned);
     free(text->targets);
     free(text);
 }
@@ -185,12 +214,21 @@ bool x86_body_find(const struct body *body, file_addr address, size_t *out)
     return low < body->lines.len && body->lines.items[low].offset == offset;
 }
 
+/* Padding has a displacement of zero. Any other is a signature or a mark that something reads. */
+static bool carries_data(const uint8_t *code, const struct instruction *what)
+{
+    for (size_t at = what->opcode_at + 3; at < what->length; at++)
+        if (code[at])
+            return true;
+    return false;
+}
+
 static struct line line_of(const uint8_t *code, const struct instruction *what, uint32_t offset)
 {
     const uint8_t *opcode = code + what->opcode_at;
     uint8_t prefix = what->opcode_at ? opcode[-1] : 0;
     bool is_nop = (opcode[0] == 0x90 && (prefix == 0 || prefix == 0x66)) ||
-                  (opcode[0] == 0x0f && opcode[1] == 0x1f);
+                  (opcode[0] == 0x0f && opcode[1] == 0x1f && !carries_data(code, what));
     bool is_plain_branch = (opcode[0] & 0xf0) == 0x70 || opcode[0] == 0x0f;
     bool enters_kernel = what->flow == FLOW_SYSCALL || what->flow == FLOW_HALT ||
                          opcode[0] == 0xcd || opcode[0] == 0xf1;
@@ -230,7 +268,7 @@ static void note_references(struct decoding *decoding, const uint8_t *code,
     file_addr taken = what->operand;
     if (what->flow == FLOW_CALL && what->target != body->extent.start)
         taken = what->target;
-    else if (!taken && what->flow == FLOW_NEXT && what->length >= 5 && body->extent.start >> 22)
+    else if (!taken && what->flow == FLOW_NEXT && what->length >= 5 && body->extent.start >> 16)
         taken = (uint32_t)int32_at(code + what->length - 4);
     decoding->takes_start |= taken == body->extent.start;
     body->is_opaque |= taken != body->extent.start && span_holds(body->extent, taken);
@@ -327,6 +365,18 @@ static void scan_neighbours(struct text *text, struct span around, struct span o
     }
 }
 
+static void pin_sequences(const struct text *text, struct body *body, struct span own)
+{
+    vec_foreach(pinned, &text->pinned) {
+        if (pinned->start >= own.end || pinned->end <= own.start)
+            continue;
+        vec_foreach(line, &body->lines)
+            if (own.start + line->offset < pinned->end &&
+                own.start + line->offset + line->length > pinned->start)
+                line->is_movable = line->is_filler = false;
+    }
+}
+
 /*
  * What follows a call is returned to, as is what follows a trap that has a handler. What follows
  * the end of a flow may be a landing pad.
@@ -334,6 +384,7 @@ static void scan_neighbours(struct text *text, struct span around, struct span o
 static void label(struct text *text, struct body *body)
 {
     struct span own = arch_body_span(body);
+    pin_sequences(text, body, own);
     file_addr lowest = own.start > SHORT_REACH ? own.start - SHORT_REACH : 0;
     scan_neighbours(text, (struct span){lowest, own.start}, own);
     scan_neighbours(text, (struct span){own.end, own.end + SHORT_REACH}, own);

@@ -82,6 +82,7 @@ struct thread {
         RING_SETTLED,
         RING_REFUSED,
     } ring_state;
+    unsigned deferrals; /* how often the signal at hand has been put off */
 
     bool named;
     char name[THREAD_NAME_SIZE];

@@ -100,7 +100,7 @@ static void serve_signal(struct thread *thread, int number)
 {
     if (!thread_fetch_regs(thread))
         return;
-    jump_drain(thread_space(thread), thread);
+    jump_note_stop(thread);
     if (jump_absorb_fault(thread, number))
         thread_resume(thread, 0);
     else if (number != SIGTRAP || !hit_serve(thread))

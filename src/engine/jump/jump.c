@@ -226,6 +226,7 @@ void jump_inherit(struct space *space, const struct space *parent)
     jump->tables = from->tables;
     jump->is_reviewed = from->is_reviewed;
     vec_append(&jump->noticed, &from->noticed);
+    vec_append(&jump->interrupted, &from->interrupted);
     vec_append(&jump->faults, &from->faults);
     vec_append(&jump->fences, &from->fences);
     fences_lower(space);
@@ -280,6 +281,7 @@ void jump_forget(struct space *space)
     arenas_forget(space->engine, jump);
     shared_forget(jump);
     vec_free(&jump->patches);
+    vec_free(&jump->interrupted);
     vec_free(&jump->noticed);
     vec_free(&jump->dirty);
     vec_free(&jump->faults);

@@ -56,6 +56,15 @@ void jump_serve_stop(struct thread *thread);
 /** If it is a tap's own load that has faulted, does the tap's work and returns true. */
 bool jump_absorb_fault(struct thread *thread, int number);
 
+/** At a stop for a signal or a trap, before it is served. */
+void jump_note_stop(struct thread *thread);
+
+/**
+ * Among the instructions that a stub has taken over, a thread has no address of its own to show a
+ * handler. If it is there, lets it run on, sends the signal again a moment later and returns true.
+ */
+bool jump_defer_signal(struct thread *thread, int number);
+
 /** Before a signal is delivered: takes the thread out of any tap, and out of its stub if it can. */
 void jump_prepare_signal(struct thread *thread, int number);
 

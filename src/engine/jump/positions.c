@@ -9,17 +9,18 @@
 enum {
     CHUNK_WORDS = 4096,
     HANDLER_DEPTH = 1 << 20, /* how far above the stack pointer a signal frame is looked for */
+    LARGEST_SIGNAL_FRAME = 16 << 10,
     MOST_STACKS = 4,
 };
 
 /* Returns the stack pointer of a frame that has interrupted some other stack, or 0. */
-static remote_addr scan_stack(struct thread *thread, remote_addr sp, struct positions *out)
+static remote_addr scan_stack(struct thread *thread, remote_addr sp, size_t depth,
+                              struct positions *out)
 {
     uint64_t words[CHUNK_WORDS];
     const size_t step = CHUNK_WORDS - ARCH_SIGNAL_CONTEXT_WORDS + 1;
     remote_addr start = sp - sp % 8, at = start, elsewhere = 0;
-    for (size_t count = CHUNK_WORDS; count == CHUNK_WORDS && at - start < HANDLER_DEPTH;
-         at += 8 * step) {
+    for (size_t count = CHUNK_WORDS; count == CHUNK_WORDS && at - start < depth; at += 8 * step) {
         count = memory_read_some(&thread_space(thread)->memory, at, words, sizeof words) / 8;
         for (size_t i = 0; i + ARCH_SIGNAL_CONTEXT_WORDS <= count; i++) {
             if (!arch_is_signal_context(words + i, at + 8 * i))
@@ -66,7 +67,16 @@ void positions_gather(struct space *space, const struct jump *jump, struct posit
         }
         remote_addr sp = arch_sp(&thread->regs);
         for (int stacks = 0; sp && stacks < MOST_STACKS; stacks++)
-            sp = scan_stack(thread, sp, out);
+            sp = scan_stack(thread, sp, HANDLER_DEPTH, out);
+    }
+    /* A frame is a little below where its thread stood. A small stack can end before the first try.
+     */
+    for (size_t i = 0; space->threads.len && i < jump->interrupted.len; i++) {
+        remote_addr sp = jump->interrupted.items[i], start = sp - LARGEST_SIGNAL_FRAME;
+        uint8_t byte;
+        while (start < sp && !memory_read(&space->memory, start, &byte, 1))
+            start = (start | (ARCH_PAGE_SIZE - 1)) + 1;
+        scan_stack(space->threads.items[0], start, LARGEST_SIGNAL_FRAME, out);
     }
 }
 

@@ -182,9 +182,7 @@ static bool has_same_members(const struct post *post, const struct site *site)
     return count == post->members.len;
 }
 
-#define CANNOT_KEEP                                                                                \
-    "its spec reads, at the return, through a value from the entry, which a stub can only do for " \
-    "one spec, and in a function with no tail call"
+#define KEEPS "its spec reads, at the return, through a value from the entry, "
 
 static bool would_keep(const struct site *site, size_t *members)
 {
@@ -229,7 +227,8 @@ static void review_site(struct space *space, const struct site *site)
         refusal = post->refusal;
     size_t members;
     if (!refusal && would_keep(site, &members) && (members > 1 || post->by_callers))
-        refusal = CANNOT_KEEP;
+        refusal = members > 1 ? KEEPS "and another session traces it too"
+                              : KEEPS "and it can leave other than by a return";
     if (post)
         post->is_wanted = !refusal || post->refusal;
     if (refusal)
@@ -292,7 +291,7 @@ void posts_give_up(struct space *space, struct duty duty, const char *reason)
         set_listed(space, post, duty.address, false);
         find_caller(post, duty.address)->state = CALLER_REFUSED;
     } else if (post->keeps) {
-        refuse(space, post, CANNOT_KEEP);
+        refuse(space, post, KEEPS "and one of its returns has no room for a jump");
     } else {
         retract(space, post);
         post->by_callers = true;

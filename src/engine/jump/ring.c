@@ -104,3 +104,10 @@ void ring_forget_pages(struct ring_reader *ring, bool for_good)
     for (size_t i = 0; i < RING_PAGE_COUNT; i++)
         STORE(shared->pages[i], 0);
 }
+
+void ring_forget_kept(struct ring_reader *ring, uint64_t key)
+{
+    for (size_t i = 0; i < COUNT(ring->shared->kept); i++)
+        if (LOAD(ring->shared->kept[i].key) == key)
+            STORE(ring->shared->kept[i].key, 0);
+}

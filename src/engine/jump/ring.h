@@ -105,3 +105,6 @@ uint64_t ring_recover(struct ring_reader *ring);
 
 /** Makes the writer ask the kernel again which pages it can read: once, or from now on. */
 void ring_forget_pages(struct ring_reader *ring, bool for_good);
+
+/** Takes out the `struct kept` with this key, if there is one. */
+void ring_forget_kept(struct ring_reader *ring, uint64_t key);

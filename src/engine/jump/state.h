@@ -139,6 +139,7 @@ struct jump {
     struct map posts;            /* by address */
     VEC(struct patch *) patches; /* in order of address */
     remote_addrs faults;         /* instructions whose faults go to a handler */
+    remote_addrs interrupted;    /* stack pointers at signals that were delivered in stubs */
     remote_addrs fences;
     remote_addrs changed;         /* posts with `has_changed`, and some that have gone */
     remote_addrs dirty;           /* the same, of patches with `is_dirty` */

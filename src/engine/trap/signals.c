@@ -124,6 +124,8 @@ static int route(struct thread *thread, int number)
 void signal_serve(struct thread *thread, int number)
 {
     strays_arrive(thread, number);
+    if (jump_defer_signal(thread, number))
+        return;
     thread->delivery_signal = number;
     if (thread_space(thread)->armed)
         number = route(thread, number);

@@ -8,6 +8,7 @@
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <time.h>
 #include <ucontext.h>
 
@@ -135,6 +136,47 @@ static void pass_wild(long blocks)
     }
     sigprocmask(SIG_BLOCK, NULL, &mask);
     REQUIRE(signal(SIGSEGV, never) == never && sigismember(&mask, SIGSEGV) == blocks);
+}
+
+/* The page is remembered as readable, and the fault would come with its signal blocked. */
+static void pass_stale(long unused)
+{
+    sigset_t all, mask;
+    sigfillset(&all);
+    signal(SIGSEGV, never);
+    char *page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    proceed(unused, page);
+    munmap(page, 4096);
+    sigprocmask(SIG_BLOCK, &all, &mask);
+    proceed(unused, page);
+    sigprocmask(SIG_SETMASK, &mask, &mask);
+    REQUIRE(signal(SIGSEGV, never) == never && sigismember(&mask, SIGSEGV));
+}
+
+/* Most of its time goes to an instruction that a stub takes over. */
+void dawdle(void);
+__asm__(".text; .globl dawdle; .type dawdle, @function; dawdle: push %rbx; pause; pause; pop %rbx;"
+        "add $0, %rax; add $0, %rax; ret; .size dawdle, . - dawdle");
+static volatile long ticks, ticks_astray;
+extern const char __executable_start[], etext[];
+
+static void note_tick(int number, siginfo_t *info, void *context)
+{
+    const char *pc = (char *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    REQUIRE(number == SIGVTALRM && info->si_code == SI_KERNEL);
+    ticks_astray += pc < __executable_start || pc >= etext;
+    ticks++;
+}
+
+static void be_sampled(long count)
+{
+    sigaction(SIGVTALRM, &(struct sigaction){.sa_sigaction = note_tick, .sa_flags = SA_SIGINFO}, 0);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    while (ticks < count)
+        dawdle();
+    long astray = ticks_astray;
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){0}, NULL);
+    print_line("%ld", astray);
 }
 
 static uint64_t gs_base(void)
@@ -265,10 +307,12 @@ int main(void)
         const char *word;
         void (*serve)(long);
     } requests[] = {
-        {"calls", make_calls},  {"outer", outer},  {"tails", make_tails}, {"values", pass_values},
-        {"timed", time_calls},  {"spin", spin},    {"wild", pass_wild},   {"scribble", scribble},
-        {"use_gs", use_gs},     {"gs", show_gs},   {"crash", crash},      {"crowd", crowd},
-        {"bursts", run_bursts}, {"deep", go_deep}, {"park", park},        {"resume", resume},
+        {"calls", make_calls},   {"outer", outer},        {"tails", make_tails},
+        {"values", pass_values}, {"timed", time_calls},   {"spin", spin},
+        {"wild", pass_wild},     {"scribble", scribble},  {"use_gs", use_gs},
+        {"gs", show_gs},         {"crash", crash},        {"crowd", crowd},
+        {"stale", pass_stale},   {"sampled", be_sampled}, {"bursts", run_bursts},
+        {"deep", go_deep},       {"park", park},          {"resume", resume},
     };
     sem_init(&parked, 0, 0);
     sem_init(&resumed, 0, 0);
