@@ -215,7 +215,7 @@ def test_a_launched_program_outlives_a_full_disk():
     with Target(build("counter.c"), under=["-q", "-A", "step@arg1", "--format=json"],
                 prepare=limit_files) as target:
         wait_until(lambda: target.ask(50) or not tracer_of(target.pid), "the tracer to give up")
-        assert "File too large" in target.errors
+        wait_until(lambda: "File too large" in target.errors, "the tracer to say why")
     assert not info()["complete"]
 
 

@@ -111,16 +111,17 @@ static void call_from_destructor(void *unused)
     call_leaf(1);
 }
 
+static pthread_key_t key;
+
 static void *leave_a_key(void *unused)
 {
-    pthread_key_t key;
-    REQUIRE(pthread_key_create(&key, call_from_destructor) == 0);
     pthread_setspecific(key, &barrier);
     return unused;
 }
 
 SCENARIO(call_while_exiting)
 {
+    REQUIRE(pthread_key_create(&key, call_from_destructor) == 0);
     while (next_round())
         run_threads(2, leave_a_key);
 }
