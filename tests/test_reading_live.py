@@ -71,6 +71,17 @@ def test_follow_shows_calls_as_they_come_and_goes_on_after_a_rotation(form):
     assert (reader.returncode, said) == (0, b"")
 
 
+def test_follow_says_when_sessions_were_deleted_before_it_came_to_them():
+    first = Writer(numbered(0, 30), "binary", "t.1")
+    first.write(0.5)
+    reader = follow("t")
+    read_until(reader.stdout.fileno(), rb"n=5\)")
+    Writer(numbered(90, 30), "binary", "t.4").write(1)
+    first.write(1)
+    rest, said = reader.communicate(timeout=PATIENCE)
+    assert b"n=119)" in rest and b"between t.1 and t.4 was deleted" in said
+
+
 @pytest.mark.parametrize("form", ["binary", "json"])
 def test_a_real_tracer_is_followed_through_a_rotation(form):
     with Target(build("counter.c")) as target:

@@ -88,10 +88,15 @@ struct source *reading_extend(struct reading *reading)
     const char *suffix = strrchr(vec_last(&reading->sources)->path, '.');
     if (!reading->base || !suffix)
         return NULL;
+    uint64_t last = strtoull(suffix + 1, NULL, 10);
     SCOPED(session_numbers) struct session_numbers numbers = base_list(reading->base);
     vec_foreach(number, &numbers) {
-        if (*number <= strtoull(suffix + 1, NULL, 10))
+        if (*number <= last)
             continue;
+        if (*number > last + 1)
+            say("what lay between %s.%lu and %s.%lu was deleted before it could be read",
+                reading->base, last, reading->base, *number);
+        last = *number;
         AUTO_FREE char *path = base_session(reading->base, *number);
         struct source *source = NULL;
         say_error(source_open(path, &reading->catalog, &source));
