@@ -151,11 +151,6 @@ void client_free(struct client *client)
     free(client);
 }
 
-pid_t client_tracer(const struct client *client)
-{
-    return client->tracer;
-}
-
 int client_fd(const struct client *client)
 {
     return client->fd;

@@ -26,9 +26,6 @@ MUST_USE struct error *client_connect_again(const struct client *first, struct c
 void client_free(struct client *client);
 DEFINE_AUTO(client)
 
-/** The tracer's process id. */
-pid_t client_tracer(const struct client *client);
-
 /**
  * Sends a parsed command and waits for the reply. An error means that none came, and its `number`
  * is EPIPE if the tracer has gone. Not for a client that watches.
