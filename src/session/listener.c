@@ -117,7 +117,8 @@ static void slowed(void *context, void *owner, unsigned percent)
                          : watch->fallback      ? "--status says why that one stops the thread"
                                                 : "narrow it with a condition";
     if (watch->recording)
-        say("tracing is slowing the target badly: about %u%% of its time goes to probes, most to "
+        say("tracing is slowing the target badly: an estimated %u%% of its time goes to probes, "
+            "most to "
             "%s; %s, leave it out with -U, or set --max-overhead",
             percent, watch->definition.function, remedy);
 }
