@@ -169,8 +169,8 @@ def test_another_mount_namespace_has_another_file_at_that_path(engine):
 def test_a_container(engine):
     os.mkdir("root")
     shutil.copy(build("situations/sampler.c", "-static"), "root/init")
-    with Target(*in_namespaces("--mount", "--pid", "--net", "--ipc", "--fork", "--root=root"),
-                "/init", "everything") as target:
+    with Target(*in_namespaces("--mount", "--pid", "--net", "--ipc", "--fork"),
+                "--root=root", "/init", "everything") as target:
         assert target.pid == 1
         [outside] = children_of(target.process.pid)
         check_attach_to(target, outside, engine)
