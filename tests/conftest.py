@@ -2,6 +2,8 @@
 
 import random
 import re
+from collections import Counter, defaultdict
+from itertools import count
 
 import pytest
 
@@ -10,10 +12,21 @@ pytest.register_assert_rewrite("harness")
 from harness.examining import ENGINES, WAYS, engine_options  # noqa: E402
 from harness.sandbox import sandbox  # noqa: E402
 
+MANY = 20
+
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the stress tests at full length")
     parser.addoption("--seed", type=int, default=1, help="seed of the tests' random choices")
+    parser.addoption("--thin", type=int, default=1, metavar="N",
+                     help=f"of a test with more than {MANY} cases, run every Nth")
+
+
+def pytest_collection_modifyitems(config, items):
+    cases = Counter(item.function for item in items)
+    counters = defaultdict(count)
+    items[:] = [item for item in items if cases[item.function] <= MANY
+                or next(counters[item.function]) % config.getoption("--thin") == 0]
 
 
 @pytest.fixture(autouse=True)

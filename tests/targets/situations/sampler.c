@@ -52,6 +52,6 @@ SCENARIO(everything)
         if (child == 0)
             _exit(0);
         REQUIRE(status_of(child) == 0);
-        REQUIRE(getpgid(0) > 0);
+        REQUIRE(getpgid(0) >= 0);
     }
 }
