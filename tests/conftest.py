@@ -2,8 +2,7 @@
 
 import random
 import re
-from collections import Counter, defaultdict
-from itertools import count
+from collections import defaultdict
 
 import pytest
 
@@ -12,21 +11,23 @@ pytest.register_assert_rewrite("harness")
 from harness.examining import ENGINES, WAYS, engine_options  # noqa: E402
 from harness.sandbox import sandbox  # noqa: E402
 
-MANY = 20
-
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the stress tests at full length")
     parser.addoption("--seed", type=int, default=1, help="seed of the tests' random choices")
     parser.addoption("--thin", type=int, default=1, metavar="N",
-                     help=f"of a test with more than {MANY} cases, run every Nth")
+                     help="run every Nth of each test's cases, and at least one")
 
 
 def pytest_collection_modifyitems(config, items):
-    cases = Counter(item.function for item in items)
-    counters = defaultdict(count)
-    items[:] = [item for item in items if cases[item.function] <= MANY
-                or next(counters[item.function]) % config.getoption("--thin") == 0]
+    """Tests start at different cases, so that each engine and each way gets its share."""
+    cases = defaultdict(list)
+    for item in items:
+        cases[item.function].append(item)
+    items.clear()
+    for number, (test, own) in enumerate(cases.items()):
+        stride = 1 if test.__name__ == "test_unit" else min(config.getoption("--thin"), len(own))
+        items += own[number % stride::stride]
 
 
 @pytest.fixture(autouse=True)
