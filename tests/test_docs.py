@@ -15,7 +15,7 @@ import pytest
 
 from harness import PTRACER, ROOT, build, children_of, ptracer, run
 from harness.redis import Redis
-from test_hazards_lifecycle import in_namespaces
+from harness.commands import in_namespaces
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 VARYING = [(r"\d+\.\d{3} +[um]?s\b", "TIME"), (r"0x[0-9a-f]{8,}", "ADDRESS"), (r"[ \t]+", " "),

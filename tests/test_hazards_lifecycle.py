@@ -10,6 +10,7 @@ import pytest
 
 from harness import (Target, attach, build, calls, children_of, ordinary_user, patched_text,
                      ptracer, run, tracer_of, wait_until)
+from harness.commands import in_namespaces
 from harness.examining import TRACED, Examination, check_trace, examine
 
 ENDINGS = {
@@ -148,13 +149,6 @@ def test_a_replaced_library_is_never_mistaken_for_the_loaded_one(engine):
         tracer = attach(target, engine, "-A", "traced_alpha@arg1", user=ordinary_user())
     tracer.wait()
     assert [(call.args, call.how) for call in calls()] == [({"arg1": 2}, "return")]
-
-
-def in_namespaces(*flags):
-    command = ["unshare", *(["--map-root-user"] if os.geteuid() else []), *flags]
-    if run(*command, "true", status=None).status != 0:
-        pytest.skip("namespaces are not allowed here")
-    return command
 
 
 def test_another_mount_namespace_has_another_file_at_that_path(engine):

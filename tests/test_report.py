@@ -128,6 +128,7 @@ def test_irregular_calls_are_shown_as_such():
     note = "inlined copies have no duration and are left out (hits: 1)"
     assert note in ptracer("graph").out and note in ptracer("graph", "--callers", "g").out
     assert note in ptracer("export", "--format=folded").err
+    assert note in ptracer("export", "--format=graphviz").err
     assert "inlined" not in ptracer("graph", "--callers", "f").out
 
 

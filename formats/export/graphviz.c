@@ -1,4 +1,5 @@
 /* Who calls whom, in the DOT language: a box for each function and an arrow for each caller. */
+#include "base/say.h"
 #include "calltree/routines.h"
 #include "calltree/tally.h"
 #include "formats/export/export.h"
@@ -18,6 +19,7 @@ struct graphviz {
     struct routines routines;
     VEC(struct tally) tallies; /* by routine */
     VEC(struct arrow) arrows;
+    uint64_t inlined;
     struct map arrow_numbers; /* from 1, by their ends */
 };
 
@@ -43,6 +45,7 @@ static void take(void *state, const struct event *event, struct stack *stack,
                  struct open_call *call)
 {
     struct graphviz *graph = state;
+    graph->inlined += event->kind == EVENT_INLINE;
     if (!call)
         return;
     struct routine *routine = routines_get(&graph->routines, call->definition);
@@ -118,6 +121,8 @@ static struct error *end(void *state)
         output_drain(graph->output);
     }
     buffer_add_text(out, "}\n");
+    if (graph->inlined)
+        say(INLINED_NOTE, graph->inlined);
     routines_free(&graph->routines);
     vec_free(&graph->tallies);
     vec_free(&graph->arrows);

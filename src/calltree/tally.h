@@ -3,6 +3,9 @@
 
 #include "model/event.h"
 
+/** For a view of durations, with the number of inline events that it has met. */
+#define INLINED_NOTE "inlined copies have no duration and are left out (hits: %lu)"
+
 /** Calls that did not return are in `calls`, `total` and `self`, for the time that was seen. */
 struct tally {
     uint64_t calls, unwound, cut;

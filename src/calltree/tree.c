@@ -92,8 +92,7 @@ char *tree_warning(const struct tree *tree)
                       "the paths of %lu calls are cut short, at the limit of %d levels or %d paths",
                       tree->shortened, TREE_MAX_DEPTH, TREE_MAX_NODES);
     if (tree->inlined)
-        buffer_printf(&text, "%sinlined copies have no duration and are left out (hits: %lu)",
-                      text.len ? "; " : "", tree->inlined);
+        buffer_printf(&text, "%s" INLINED_NOTE, text.len ? "; " : "", tree->inlined);
     return text.len ? xstrdup(buffer_text(&text)) : NULL;
 }
 

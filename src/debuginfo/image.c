@@ -125,19 +125,9 @@ const char *image_name(const struct image *image)
     return slash ? slash + 1 : image->path;
 }
 
-struct bytes image_contents(const struct image *image)
-{
-    return image->elf->contents;
-}
-
 struct bytes image_build_id(const struct image *image, file_addr *where)
 {
     return elf_build_id(image->elf, where);
-}
-
-file_addr image_entry(const struct image *image)
-{
-    return image->elf->header->e_entry;
 }
 
 bool image_has_section(struct image *image, const char *name)

@@ -37,13 +37,9 @@ const char *image_path(const struct image *image);
 /** The base name of the path. */
 const char *image_name(const struct image *image);
 
-/** The whole file. */
-struct bytes image_contents(const struct image *image);
-
 /** Empty if it has none. `where`, if not NULL, receives its address. */
 struct bytes image_build_id(const struct image *image, file_addr *where);
 
-file_addr image_entry(const struct image *image);
 bool image_has_section(struct image *image, const char *name);
 bool image_is_go(struct image *image);
 

@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import pytest
+
 from .building import cached
 from .places import PTRACER
 
@@ -124,3 +126,11 @@ def wait_until(condition: Callable[[], T], what: str, timeout: float = PATIENCE 
         time.sleep(pause)
         pause = min(pause * 1.5, 0.02)
     return value
+
+
+def in_namespaces(*flags: str) -> list[str]:
+    """The start of a command that runs in new namespaces. Skips the test where it cannot."""
+    command = ["unshare", *(["--map-root-user"] if os.geteuid() else []), *flags]
+    if run(*command, "true", status=None).status != 0:
+        pytest.skip("namespaces are not allowed here")
+    return command
