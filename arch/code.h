@@ -88,6 +88,10 @@ void arch_find_syscalls(struct bytes code, remote_addr pc, const long *numbers, 
 /** The system call instructions by which signal handlers return. They need no anchor. */
 void arch_find_sigreturns(struct bytes code, remote_addr pc, code_matches *out);
 
+/** The small constant that `code`, which runs up to a call, last makes its first argument; or -1.
+ */
+long arch_first_argument(struct bytes code);
+
 /** Instructions that make `number` the first argument of a call. */
 void arch_find_first_arguments(struct bytes code, remote_addr pc, long number, code_matches *out);
 

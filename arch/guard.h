@@ -25,7 +25,8 @@
 #define GUARD_HEADER_ARENAS 48
 #define GUARD_SLOT_ADDRESS 48
 #define GUARD_SLOT_ORIGINAL 56
-#define GUARD_SLOT_IS_LAST 60
+#define GUARD_SLOT_TURN 60
+#define GUARD_TURNS 4
 
 /*
  * A stop's SIGTRAP is delivered if the tracer dies. Before the tracer changes a thread in more than
@@ -64,7 +65,7 @@ struct guard_slot {
     uint8_t code[STEP_CODE_SIZE];
     remote_addr address;
     uint32_t original; /* a trap_word */
-    uint32_t is_last;  /* to be healed after the others */
+    uint32_t turn;     /* sites are healed in this order, from 0 */
 };
 
 /** To be copied to GUARD_CODE_AT in the first arena. The handler is its first instruction. */

@@ -9,7 +9,7 @@ _Static_assert(offsetof(struct guard_header, arenas) == GUARD_HEADER_ARENAS, "la
 _Static_assert(sizeof(struct guard_header) <= GUARD_CODE_AT, "layout");
 _Static_assert(offsetof(struct guard_slot, address) == GUARD_SLOT_ADDRESS, "layout");
 _Static_assert(offsetof(struct guard_slot, original) == GUARD_SLOT_ORIGINAL, "layout");
-_Static_assert(offsetof(struct guard_slot, is_last) == GUARD_SLOT_IS_LAST, "layout");
+_Static_assert(offsetof(struct guard_slot, turn) == GUARD_SLOT_TURN, "layout");
 _Static_assert(sizeof(struct guard_slot) == GUARD_SLOT_SIZE, "layout");
 
 /* The kernel's own results for an interrupted call, which a program never sees. */

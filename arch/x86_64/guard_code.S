@@ -130,18 +130,19 @@ heal:   cmpq    $0, HEADER(GUARD_HEADER_MAY_HEAL)
         call_kernel SYS_openat
         mov     %rax, %r15
         xor     %ebp, %ebp
-        each_slot "call heal_site"
+2:      each_slot "call heal_site"
         inc     %ebp
-        each_slot "call heal_site"
+        cmp     $GUARD_TURNS, %ebp
+        jb      2b
         mov     %r15, %rdi
         test    %rdi, %rdi
         js      1f
         call_kernel SYS_close
 1:      ret
 
-/* %ebp is 1 when it is the turn of the sites that go last. */
+/* %ebp is the turn. */
 heal_site:
-        cmp     %ebp, GUARD_SLOT_IS_LAST(%r13)
+        cmp     %ebp, GUARD_SLOT_TURN(%r13)
         jne     2f
         lea     -64(%rsp), %rbx         /* in the red zone, below what move_byte pushes */
         movb    $0, (%rbx)

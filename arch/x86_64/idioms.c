@@ -6,7 +6,8 @@
 
 /* How far a compiler is seen to carry a system call's number before it makes the call. */
 enum {
-    SYSCALL_WINDOW = 256
+    SYSCALL_WINDOW = 256,
+    ARGUMENT_WINDOW = 64
 };
 
 /* Moves `*offset` to the next occurrence at or after it. */
@@ -98,6 +99,19 @@ void arch_find_sigreturns(struct bytes code, remote_addr pc, code_matches *out)
     struct bytes restorer = PATTERN("\x48\xc7\xc0\x0f\0\0\0\x0f\x05");
     for (size_t at = 0; find(code, restorer, &at); at++)
         vec_push(out, (struct code_match){0, pc + at + restorer.len - 2, 0});
+}
+
+long arch_first_argument(struct bytes code)
+{
+    for (size_t back = 1; back <= code.len && back <= ARGUMENT_WINDOW; back++) {
+        struct bytes rest = bytes_from(code, code.len - back);
+        if (starts_with(rest, PATTERN("\x31\xff"))) /* xor %edi, %edi */
+            return 0;
+        if (rest.data[0] == 0xbf && back >= 5 &&
+            starts_with(bytes_from(rest, 2), PATTERN("\0\0\0")))
+            return rest.data[1];
+    }
+    return -1;
 }
 
 void arch_find_first_arguments(struct bytes code, remote_addr pc, long number, code_matches *out)

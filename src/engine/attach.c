@@ -7,6 +7,7 @@
 #include "engine/leave.h"
 #include "engine/modules.h"
 #include "engine/probes.h"
+#include "engine/seize.h"
 #include "engine/stops.h"
 #include "engine/trap/actions.h"
 #include "engine/trap/guard.h"
@@ -97,8 +98,7 @@ static struct error *arm_held(struct space *space)
     vec_foreach(thread, &space->threads)
         if ((*thread)->held)
             masks_adopt(*thread);
-    vec_foreach(module, &space->layout.modules)
-        hooks_place(space, module);
+    hooks_place(space, space->layout.modules.items, space->layout.modules.len);
     space->armed_at = ++space->changes;
     return hold_wakers(space);
 }
@@ -110,8 +110,14 @@ static struct error *space_arm(struct space *space)
         TRY(watchdog_start(&engine->watchdog));
     space->chore = CHORE_NONE;
     memory_claim(&space->memory);
-    TRY(hold_begin(space, true));
-    TRY(outwait_guests(space));
+    size_t known;
+    do {
+        TRY(hold_begin(space, true));
+        TRY(outwait_guests(space));
+        known = space->threads.len;
+        if (known)
+            TRY(seize_threads(space->processes.items[0]));
+    } while (space->threads.len != known);
     return arm_held(space);
 }
 
@@ -189,46 +195,6 @@ static struct error *await_own_memory(pid_t pid)
             syscall(SYS_kcmp, pid, status.parent, KCMP_VM, 0, 0) != 0)
             return NULL;
     return error_new("it shares its memory with its parent");
-}
-
-static struct error *seize_thread(struct process *process, pid_t tid, bool *seized)
-{
-    struct status status;
-    if (tracee_seize(tid)) {
-        thread_new(process, tid);
-        *seized = true;
-        return NULL;
-    }
-    int number = errno;
-    if (number == EBUSY)
-        return error_numbered(EPERM, "it is stuck in an exec");
-    /* A thread that one of ours has made is ours already, and its parent will tell of it. */
-    if (!procfs_is_alive(tid) || !procfs_status(tid, &status) || status.tracer == gettid())
-        return NULL;
-    return permission_explain(tid, number);
-}
-
-/*
- * A thread that is seized can no longer make one unseen. A listing can skip threads while others
- * end, so the last two must agree.
- */
-static struct error *seize_threads(struct process *process)
-{
-    pid_list lists[2] = {0};
-    struct error *err = NULL;
-    for (unsigned round = 0; !err; round++) {
-        pid_list *tids = &lists[round % 2];
-        bool seized = false;
-        procfs_threads(process->pid, tids);
-        for (size_t i = 0; i < tids->len && !err; i++)
-            if (!map_get(&process->space->engine->threads, tids->items[i]))
-                err = seize_thread(process, tids->items[i], &seized);
-        if (round && !seized && lists[0].len == lists[1].len)
-            break;
-    }
-    vec_free(&lists[0]);
-    vec_free(&lists[1]);
-    return err;
 }
 
 static struct error *attach(struct engine *engine, pid_t pid)

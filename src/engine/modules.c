@@ -128,7 +128,7 @@ static void add(struct space *space, const struct maps *maps, const struct mappi
         heal(space, &module);
     if (space->armed) {
         error_free(scratch_cover(space, &module)); /* with no page near, it steps in place */
-        hooks_place(space, &module);
+        hooks_place(space, &module, 1);
     }
 }
 

@@ -64,6 +64,8 @@ libptracer_a_SOURCES += \
 	src/engine/overhead.h \
 	src/engine/probes.c \
 	src/engine/probes.h \
+	src/engine/seize.c \
+	src/engine/seize.h \
 	src/engine/shelf.c \
 	src/engine/shelf.h \
 	src/engine/state.h \

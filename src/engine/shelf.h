@@ -9,6 +9,7 @@ struct hook_place {
     file_addr address;
     int wait_number; /* as in a site */
     file_addr wait_end;
+    enum turn turn;
 };
 
 struct shelved {

@@ -1,5 +1,6 @@
 #include "tracee/watchdog.h"
 
+#include "arch/guard.h"
 #include "base/vec.h"
 
 #include <sched.h>
@@ -14,17 +15,11 @@ enum {
     JOURNAL_SIZE = 1 << 22
 };
 
-enum turn {
-    TURN_NONE,
-    TURN_FIRST,
-    TURN_LAST
-};
-
 struct patch {
     remote_addr address;
     int fd;
     trap_word original;
-    _Atomic uint8_t turn; /* set last, so that half an entry is none */
+    _Atomic uint8_t turn; /* from 1; set last, so that half an entry is none */
 };
 
 struct journal {
@@ -38,7 +33,7 @@ struct watchdog {
     VEC(journal_entry) unused;
 };
 
-static void heal(const struct journal *journal, enum turn turn)
+static void heal(const struct journal *journal, unsigned turn)
 {
     for (uint32_t i = 1; i <= journal->used; i++) {
         const struct patch *patch = &journal->patches[i];
@@ -66,8 +61,8 @@ static void watch(const struct journal *journal, pid_t tracer)
             info.si_pid == tracer)
             break;
     }
-    heal(journal, TURN_FIRST);
-    heal(journal, TURN_LAST);
+    for (unsigned turn = 1; turn <= GUARD_TURNS; turn++)
+        heal(journal, turn);
     syscall(SYS_exit, 0);
 }
 
@@ -104,7 +99,7 @@ void watchdog_free(struct watchdog *watchdog)
 }
 
 journal_entry watchdog_note(struct watchdog *watchdog, const struct memory *memory,
-                            remote_addr address, trap_word original, bool last)
+                            remote_addr address, trap_word original, unsigned turn)
 {
     struct journal *journal = watchdog->journal;
     if (!watchdog->unused.len && journal->used == JOURNAL_SIZE - 1)
@@ -114,7 +109,7 @@ journal_entry watchdog_note(struct watchdog *watchdog, const struct memory *memo
     patch->address = address;
     patch->fd = memory->fd;
     patch->original = original;
-    patch->turn = last ? TURN_LAST : TURN_FIRST;
+    patch->turn = turn + 1;
     return entry;
 }
 
@@ -122,6 +117,6 @@ void watchdog_forget(struct watchdog *watchdog, journal_entry entry)
 {
     if (!entry)
         return;
-    watchdog->journal->patches[entry].turn = TURN_NONE;
+    watchdog->journal->patches[entry].turn = 0;
     vec_push(&watchdog->unused, entry);
 }

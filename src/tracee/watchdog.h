@@ -18,9 +18,9 @@ void watchdog_free(struct watchdog *watchdog);
 /** Names an entry of the journal. 0 is none, which is what a full journal gives. */
 typedef uint32_t journal_entry;
 
-/** Call it before the breakpoint is written. Those marked `last` are taken out after the rest. */
+/** Call it before the breakpoint is written. They are taken out in order of `turn`. */
 journal_entry watchdog_note(struct watchdog *watchdog, const struct memory *memory,
-                            remote_addr address, trap_word original, bool last);
+                            remote_addr address, trap_word original, unsigned turn);
 
 /** Call it before the memory is closed. */
 void watchdog_forget(struct watchdog *watchdog, journal_entry entry);

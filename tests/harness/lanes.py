@@ -31,7 +31,7 @@ def check_lanes(found: Iterable[Call], since: list[int], until: list[int]) -> No
     for call in found:
         if call.fn == "traced_step":
             x = call.args["arg1"]
-            numbers[x >> 32].append(x & 0xffffffff)
+            numbers[x >> 48].append(x % 2**48)
             assert call.how in ("cut", None) or call.ret == (x * 31 + 7) ^ (x >> 3), call
     for lane, (first, end) in enumerate(zip(since, until)):
         seen = numbers[lane]

@@ -15,7 +15,8 @@ def test_flat(kind, short, full, engine, scale, tally):
         with attach(target, engine, "-R", "visit") as tracer:
             samples = []
             for share in total // 5, total - total // 5:
-                target.ask(share)
+                for _ in range(share // 100):
+                    target.ask(100)
                 ptracer("-p", target.pid, "--status")
                 size = resident_bytes(tracer.pid, "RssAnon")
                 samples.append((size, len(descriptors(tracer.pid))))

@@ -20,11 +20,27 @@ static bool starts_instruction(struct image *image, file_addr address)
     return at == address;
 }
 
+static enum turn turn_of(struct image *image, const struct code_match *call)
+{
+    if (call->detail != SYS_rt_sigprocmask)
+        return TURN_SYSCALL;
+    struct span function = {call->address, call->address};
+    image_code_extent(image, call->address, &function);
+    struct bytes before = image_bytes_at(image, function.start);
+    before.len = call->address - function.start;
+    long how = arch_first_argument(before);
+    return how < 0 ? TURN_ANY_MASK : how == SIG_BLOCK ? TURN_BLOCKING : TURN_SYSCALL;
+}
+
 static void add_matches(struct shelved *entry, code_matches *matches, enum hook hook)
 {
     vec_foreach(match, matches)
         if (!match->anchor || starts_instruction(entry->image, match->anchor))
-            vec_push(&entry->hooks, (struct hook_place){hook, match->address, 0, 0});
+            vec_push(&entry->hooks,
+                     (struct hook_place){.hook = hook,
+                                         .address = match->address,
+                                         .turn = hook == HOOK_SYSCALL ? turn_of(entry->image, match)
+                                                                      : TURN_PLAIN});
     matches->len = 0;
 }
 
@@ -32,7 +48,7 @@ static void add_function(struct shelved *entry, const char *name, enum hook hook
 {
     file_addr address = image_lookup(entry->image, name);
     if (address)
-        vec_push(&entry->hooks, (struct hook_place){hook, address, 0, 0});
+        vec_push(&entry->hooks, (struct hook_place){.hook = hook, .address = address});
 }
 
 static void add_failures(struct shelved *entry, struct bytes code, file_addr start)
@@ -48,7 +64,7 @@ static void add_failures(struct shelved *entry, struct bytes code, file_addr sta
         if (path && starts_instruction(entry->image, call->anchor) &&
             arch_decode(rest, call->address, &step))
             vec_push(&entry->hooks, (struct hook_place){HOOK_FAILURE, path, (int)call->detail,
-                                                        call->address + step.length});
+                                                        call->address + step.length, TURN_PLAIN});
     }
     vec_free(&calls);
 }
@@ -60,7 +76,9 @@ static void add_any_syscall(struct shelved *entry)
     while (at && arch_decode(image_bytes_at(entry->image, at), at, &step) && step.flow == FLOW_NEXT)
         at += step.length;
     if (step.flow == FLOW_SYSCALL)
-        vec_push(&entry->hooks, (struct hook_place){HOOK_ANY_SYSCALL, at, 0, 0});
+        vec_push(
+            &entry->hooks,
+            (struct hook_place){.hook = HOOK_ANY_SYSCALL, .address = at, .turn = TURN_ANY_MASK});
 }
 
 /* Where the file has syscall(2): the function itself, or its slot in the GOT. 0 if nowhere. */
@@ -97,7 +115,8 @@ static void add_raw_calls(struct shelved *entry, struct bytes code, file_addr st
     vec_foreach(move, &moves)
         if (leads_to(entry->image, move->address, target) &&
             starts_instruction(entry->image, move->anchor))
-            vec_push(&entry->hooks, (struct hook_place){HOOK_RAW_CALL, move->address, 0, 0});
+            vec_push(&entry->hooks,
+                     (struct hook_place){.hook = HOOK_RAW_CALL, .address = move->address});
     vec_free(&moves);
 }
 
@@ -151,7 +170,9 @@ void hooks_prepare(struct engine *engine, struct image *image)
             search(entry, image_bytes_at(image, segments[i].address), segments[i].address);
 }
 
-void hooks_place(struct space *space, const struct module *module)
+typedef VEC(struct site *) site_list;
+
+static void make_sites(struct space *space, const struct module *module, site_list *sites)
 {
     hooks_prepare(space->engine, module->image);
     vec_foreach(hook, &shelf_entry(space->engine, module->image)->hooks) {
@@ -164,12 +185,27 @@ void hooks_place(struct space *space, const struct module *module)
         if (err)
             continue;
         site->hook = hook->hook;
+        site->turn = hook->turn;
         site->wait_number = hook->wait_number;
         site->wait_end = module->bias + hook->wait_end;
-        site_settle(space, site);
+        vec_push(sites, site);
+        if (site->turn != TURN_PLAIN)
+            site_prepare(space, site);
         if (site->hook == HOOK_ANY_SYSCALL)
             space->any_syscall = site->address;
         if (site->hook == HOOK_SYSCALL && !space->sentinel)
             space->sentinel = site;
     }
+}
+
+void hooks_place(struct space *space, const struct module *modules, size_t count)
+{
+    site_list sites = {0};
+    for (size_t i = 0; i < count; i++)
+        make_sites(space, &modules[i], &sites);
+    for (unsigned turn = GUARD_TURNS; turn-- > 0;)
+        vec_foreach(site, &sites)
+            if ((*site)->turn == turn)
+                site_settle(space, *site);
+    vec_free(&sites);
 }

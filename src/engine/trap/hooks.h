@@ -6,4 +6,4 @@
 /** Searches the image, unless that has been done. It needs no process, so it can come early. */
 void hooks_prepare(struct engine *engine, struct image *image);
 
-void hooks_place(struct space *space, const struct module *module);
+void hooks_place(struct space *space, const struct module *modules, size_t count);

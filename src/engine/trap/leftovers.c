@@ -27,7 +27,7 @@ static void find_arenas(const struct space *space, const struct maps *maps, addr
     }
 }
 
-static void heal(const struct space *space, remote_addr arena, bool last)
+static void heal(const struct space *space, remote_addr arena, unsigned turn)
 {
     struct guard_slot slot;
     for (remote_addr at = arena + GUARD_SLOTS_AT;
@@ -35,7 +35,7 @@ static void heal(const struct space *space, remote_addr arena, bool last)
          slot.address;
          at += sizeof slot) {
         trap_word found = 0;
-        if (slot.address != GUARD_SLOT_FREE && slot.is_last == last)
+        if (slot.address != GUARD_SLOT_FREE && slot.turn == turn)
             memory_peek(&space->memory, slot.address, &found, sizeof found);
         if (found == ARCH_TRAP)
             error_free(memory_write(&space->memory, slot.address, &slot.original, sizeof found));
@@ -128,9 +128,9 @@ static struct error *clear(struct space *space, const address_list *arenas)
     if (!arenas->len && !space->half_armed)
         return wait_out(space, arenas, is_inside);
     TRY(hold_begin(space, false));
-    for (int last = 0; last < 2; last++)
+    for (unsigned turn = 0; turn < GUARD_TURNS; turn++)
         vec_foreach(arena, arenas)
-            heal(space, *arena, last);
+            heal(space, *arena, turn);
     TRY(wait_out(space, arenas, needs_guard));
     /* The action goes first, or the program's own traps would keep leading threads in. */
     bool injects = space->processes.len && !space->engine->options.no_inject;

@@ -120,10 +120,10 @@ static bool plan_site(const struct site *site, remote_addr slot, struct step_pla
     return !err;
 }
 
-static bool write_slot(struct space *space, const struct site *site, remote_addr at, bool is_last)
+static bool write_slot(struct space *space, const struct site *site, remote_addr at)
 {
     struct step_plan plan;
-    struct guard_slot slot = {.address = site->address, .is_last = is_last};
+    struct guard_slot slot = {.address = site->address, .turn = site->turn};
     if (!plan_site(site, at, &plan))
         return false;
     memcpy(slot.code, plan.code, plan.size);
@@ -132,7 +132,7 @@ static bool write_slot(struct space *space, const struct site *site, remote_addr
     return !err;
 }
 
-void scratch_assign(struct space *space, struct site *site, bool is_last)
+void scratch_assign(struct space *space, struct site *site)
 {
     const struct module *module = module_of_code(space, site->address);
     struct span here = {site->address, site->address + 1};
@@ -145,7 +145,7 @@ void scratch_assign(struct space *space, struct site *site, bool is_last)
     if (!arena)
         return;
     size_t index = arena->unused.len ? vec_last(&arena->unused) : arena->slots.len;
-    if (!write_slot(space, site, slot_address(arena, index), is_last))
+    if (!write_slot(space, site, slot_address(arena, index)))
         return;
     if (arena->unused.len)
         arena->slots.items[vec_pop(&arena->unused)] = site;
@@ -244,10 +244,10 @@ void scratch_inherit(struct space *space, const struct space *parent, uint64_t s
         error_free(publish_arenas(space));
 }
 
-void scratch_adopt(struct space *space, struct site *site, bool rewrite, bool is_last)
+void scratch_adopt(struct space *space, struct site *site, bool rewrite)
 {
     struct scratch_arena *arena = arena_of(space, site->slot);
-    if (arena && (!rewrite || write_slot(space, site, site->slot, is_last)))
+    if (arena && (!rewrite || write_slot(space, site, site->slot)))
         arena->slots.items[slot_index(arena, site->slot)] = site;
     else
         site->slot = 0;

@@ -10,8 +10,8 @@ MUST_USE struct error *scratch_map_near(struct space *space, struct span near, s
 /** Makes sure of an arena within reach of the module. */
 MUST_USE struct error *scratch_cover(struct space *space, const struct module *module);
 
-/** Gives the site a slot, if that can be done. `is_last` tells the guard when to heal it. */
-void scratch_assign(struct space *space, struct site *site, bool is_last);
+/** Gives the site a slot, if that can be done. */
+void scratch_assign(struct space *space, struct site *site);
 void scratch_release(struct space *space, struct site *site);
 
 /** Whether `address` is in an arena. */
@@ -31,4 +31,4 @@ void scratch_forget(struct space *space);
 
 /** Copies the arenas that a forked child has, with no sites; scratch_adopt adds each of those. */
 void scratch_inherit(struct space *space, const struct space *parent, uint64_t since);
-void scratch_adopt(struct space *space, struct site *site, bool rewrite, bool is_last);
+void scratch_adopt(struct space *space, struct site *site, bool rewrite);

@@ -66,22 +66,16 @@ static struct error *replace(struct space *space, struct site *site, trap_word f
     return memory_write(&space->memory, site->address, &to, sizeof to);
 }
 
-/* Once the hooks on system calls have gone, a thread can block SIGTRAP and die of another site. */
-static bool heals_last(const struct site *site)
-{
-    return site->hook == HOOK_SYSCALL || site->hook == HOOK_ANY_SYSCALL;
-}
-
 static void note_in_journal(struct space *space, struct site *site)
 {
     if (!site->journal)
         site->journal = watchdog_note(space->engine->watchdog, &space->memory, site->address,
-                                      original_of(site), heals_last(site));
+                                      original_of(site), site->turn);
 }
 
 static void give_slot(struct space *space, struct site *site)
 {
-    scratch_assign(space, site, heals_last(site));
+    scratch_assign(space, site);
     if (site->slot || space->steps_in_place || !procfs_is_alive(space->memory.tid))
         return;
     space->steps_in_place = true;
@@ -91,6 +85,14 @@ static void give_slot(struct space *space, struct site *site)
         "with "
         "--no-inject: slower, and a killed ptracer can take the process with it",
         site->address, space->memory.tid);
+}
+
+void site_prepare(struct space *space, struct site *site)
+{
+    if (!site->slot && !site->is_native && space->injected && !jump_perch(space, site->address))
+        give_slot(space, site);
+    if (!site->armed && !jump_perch(space, site->address))
+        error_free(memory_write(&space->memory, site->address, site->code, sizeof(trap_word)));
 }
 
 struct error *site_arm(struct space *space, struct site *site)
@@ -230,9 +232,9 @@ void sites_sweep(struct space *space)
 struct error *sites_disarm_all(struct space *space)
 {
     struct error *err = NULL;
-    for (int last = 0; last < 2; last++)
+    for (unsigned turn = 0; turn < GUARD_TURNS; turn++)
         map_foreach(entry, &space->sites)
-            if (heals_last(entry->value) == last)
+            if (((struct site *)entry->value)->turn == turn)
                 err = error_first(err, disarm(space, entry->value));
     return err;
 }
@@ -257,7 +259,7 @@ static void inherit(struct space *space, const struct site *from, uint64_t since
     vec_unshare(&site->uses);
     map_put(&space->sites, site->address, site);
     if (site->slot)
-        scratch_adopt(space, site, site->change > since, heals_last(site));
+        scratch_adopt(space, site, site->change > since);
     if (site->is_native || site->perch)
         return;
     if (site->armed || site->change > since)

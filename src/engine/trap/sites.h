@@ -44,6 +44,19 @@ enum hook {
     HOOK_SWAP_CONTEXT, /* the second is */
 };
 
+/*
+ * The tracer can die with only some sites armed. A thread that then blocks SIGTRAP where there is
+ * no hook dies of the next site, which is most often the call that puts its mask back. So sites are
+ * taken out in this order, and put in in the reverse.
+ */
+enum turn {
+    TURN_PLAIN,
+    TURN_SYSCALL,  /* the calls that put a mask back are among these */
+    TURN_BLOCKING, /* a runtime blocks signals for a moment of its own */
+    TURN_ANY_MASK, /* the program chooses */
+};
+_Static_assert(TURN_ANY_MASK < GUARD_TURNS, "the guard has too few turns");
+
 struct site {
     remote_addr address;
     remote_addr slot; /* the copy of its instruction; 0 if that is stepped in place */
@@ -58,6 +71,7 @@ struct site {
     bool is_native; /* the program has a breakpoint instruction of its own here */
     bool is_return; /* calls have returned here */
     enum hook hook;
+    enum turn turn;
     int wait_number; /* for HOOK_FAILURE: the system call, and the address after it */
     remote_addr wait_end;
     VEC(struct use) uses;
@@ -75,6 +89,9 @@ static inline struct site *site_find(const struct space *space, remote_addr addr
 
 /** Finds or makes the site, which must be in a module's code. It is not armed yet. */
 MUST_USE struct error *site_get(struct space *space, remote_addr address, struct site **out);
+
+/** Does the slow part of arming beforehand: the slot, and the private copy of the page. */
+void site_prepare(struct space *space, struct site *site);
 
 MUST_USE struct error *site_arm(struct space *space, struct site *site);
 

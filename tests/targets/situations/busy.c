@@ -1,5 +1,5 @@
 /*
- * Usage: busy KIND LANES [PACE]. Each lane calls traced_step(lane << 32 | n) for n = 0, 1, 2...
+ * Usage: busy KIND LANES [PACE]. Each lane calls traced_step(lane << 48 | n) for n = 0, 1, 2...
  * without rest, and checks the results. A request is answered, with every lane's n, once all have
  * moved on. Together the lanes make at most one call in PACE microseconds.
  */
@@ -22,7 +22,7 @@ TRACED long traced_step(long x)
 
 static void step(long lane)
 {
-    long x = lane << 32 | next[lane];
+    long x = lane << 48 | next[lane];
     REQUIRE(traced_step(x) == mix(x));
     next[lane]++;
 }
