@@ -22,7 +22,7 @@ def check_sparse(found):
     for call in found:
         x = call.args["arg1"]
         assert call.how == "cut" or call.ret == (x * 31 + 7) ^ (x >> 3), call
-        lanes.setdefault(x >> 32, []).append(x)
+        lanes.setdefault(x >> 48, []).append(x)
     for numbers in lanes.values():
         assert numbers == list(range(numbers[0], numbers[-1] + 1, EVERY))
     return sum(map(len, lanes.values()))

@@ -19,7 +19,7 @@ class Lanes:
 
     def follow(self, session):
         for call in calls(session):
-            lane, number = divmod(call.args["arg1"], 1 << 32)
+            lane, number = divmod(call.args["arg1"], 1 << 48)
             assert number == self.latest.get(lane, number - 1) + 1, f"{session}: lane {lane}"
             self.latest[lane] = number
             self.calls += 1
