@@ -253,10 +253,12 @@ struct error *jump_withdraw(struct space *space)
             (*patch)->duties.len = 0;
             patches_touch(jump, *patch);
         }
-        shared_deny_rings(space);
         space->armed = false; /* so that no site is armed again in its own place */
         err = lay(space);
     }
+    /* Only now: if the tracer died, a thread in the middle of a tap would fault with no ring. */
+    if (!err)
+        shared_deny_rings(space);
     fences_lower(space);
     return err;
 }
