@@ -31,10 +31,12 @@ def check_outcomes(lines, kinds):
     return {kind: int(took) for kind, _, took in outcomes}
 
 
-def send_ignored_signals(pid):
+def send_ignored_signals(pid, to_process=False):
+    """Another thread can take one for the process. The manual says which waits outlast that."""
     for tid in threads_of(pid):
         libc.tgkill(pid, tid, signal.SIGWINCH)
-    libc.kill(pid, signal.SIGCHLD)
+    if to_process:
+        libc.kill(pid, signal.SIGCHLD)
 
 
 @pytest.fixture(params=["injecting", "no-inject"])
@@ -42,14 +44,14 @@ def options(request, engine):
     return [engine if request.param == "injecting" else "--no-inject", *SPEC]
 
 
-@pytest.mark.parametrize("kinds", [ENDLESS, ENDLESS[::-1], HALF_DONE],
+@pytest.mark.parametrize("kinds", [ENDLESS[:-1], ENDLESS[::-1], HALF_DONE],
                          ids=["forwards", "backwards", "half-done"])
 def test_waits_outlast_the_tracer(kinds, options):
     with waiting(0, kinds) as target:
         with attach(target, *options):
             ptracer("-p", target.pid, "-A", "traced_after_wait@arg1", "-P", "malloc")
             if kinds != HALF_DONE:  # the manual says that a signal cuts these short
-                send_ignored_signals(target.pid)
+                send_ignored_signals(target.pid, to_process="timed_recv" not in kinds)
             ptracer("-p", target.pid, "--trace=off")
         check_outcomes(target.ask(), kinds)
 

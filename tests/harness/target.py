@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from .commands import (PATIENCE, ends_within, is_readable, ptracer, read_back, start,
-                       start_ptracer)
+                       start_ptracer, wait_until)
 from .procfs import status_of, threads_of, tracer_of
 
 
@@ -152,4 +152,5 @@ def attach(target: Target | int, *args: object, **options: Any) -> Tracer:
     """Runs `ptracer -p PID --background ARGS`, which returns once the probes are armed."""
     pid = target if isinstance(target, int) else target.pid
     result = ptracer("-p", pid, "--background", *args, **options)
-    return Tracer(tracer_of(pid), result.err)
+    # In an exec from another thread, the first has no tracer for a moment.
+    return Tracer(wait_until(lambda: tracer_of(pid), f"a tracer\n{result.err}"), result.err)
