@@ -16,7 +16,8 @@ class Browser:
         self._replies, their_output = os.pipe()
         self._process = start(
             "bash", "-c", f'exec "$@" 3<&{their_input} 4>&{their_output}', "bash", "chromium",
-            "--headless", "--no-sandbox", "--disable-gpu", "--remote-debugging-pipe",
+            "--headless", "--disable-gpu", "--remote-debugging-pipe",
+            *(["--no-sandbox"] if os.geteuid() == 0 else []),  # root cannot have one
             "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND",
             "--disable-background-networking", "--disable-crash-reporter",
             f"--user-data-dir={Path('profile').resolve()}", f"--window-size={width},{height}",

@@ -117,7 +117,7 @@ def test_from_a_clone(checkout):
 
 def test_from_the_debian_packages(unpacked):
     if not (shutil.which("dh") and shutil.which("lintian")):
-        pytest.fail("install the packages debhelper and lintian")
+        pytest.fail("debhelper or lintian is missing: run ./bootstrap tools")
     slowly("dpkg-buildpackage", "--no-sign", cwd=unpacked)
     version = unpacked.name.removeprefix("ptracer-")
     packages = sorted(path.name for path in Path().glob("*.deb") if "dbgsym" not in path.name)
