@@ -14,8 +14,6 @@ ptracer_SOURCES = src/cli/main.c
 noinst_LIBRARIES = libptracer.a
 libptracer_a_SOURCES =
 
-check_PROGRAMS =
-EXTRA_PROGRAMS =
 dist_man_MANS =
 EXTRA_DIST = bootstrap examples $(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/*.md $(srcdir)/docs)) \
 	$(addprefix debian/,changelog control copyright libptracer-ctl-dev.install libptracer-ctl1.install \

@@ -30,8 +30,7 @@ stress: all-am units
 releasecheck: all-am
 	$(PYTEST) $(RELEASE_FLAGS) $(srcdir)/tests/release
 
-bench: all-am
-	$(MAKE) $(AM_MAKEFLAGS) tools/restore
+bench: all-am tools/restore
 	$(TEST_ENV) PYTHONPATH=$(abs_srcdir)/tests $(PYTHON) -m bench $(TOPICS)
 
 fuzz:

@@ -43,7 +43,7 @@ def sources():
 def included_by(path):
     for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', path.read_text(), re.M):
         for folder in path.parent, ROOT / "src", ROOT:
-            if (folder / name).is_file() and name != "config.h":
+            if (folder / name).is_file():
                 yield (folder / name).resolve()
                 break
 

@@ -9,7 +9,7 @@ import pytest
 from harness import PTRACER, ROOT, Target, attach, build, build_text, calls, ptracer, run
 
 MANUAL = (ROOT / "man/ptracer.1").read_text()
-SAMPLES = {"TIME": "1s", "SIZE": "1M", "N": "1", "PERCENT": "5", "PID,...": "1",
+SAMPLES = {"TIME": "1s", "SIZE": "1M", "N": "1", "PERCENT": "5", "PID,...": "1", "PID": "1",
            "DIR": ".", "FILE": "/dev/null", "SIG@ACTION,...": "USR1@finish",
            "PATTERN@ACTION,...": "f@hide"}
 DAEMON = r"""
@@ -26,7 +26,7 @@ def section(title):
 
 def helped(*command):
     """For each long name: its letter and its value."""
-    text = ptracer(*command, "--help").out
+    text = ptracer(*command, "--help-all").out
     lines = re.findall(r"^ (?:-(\w), )?--([\w-]+)(?:=(\S+))?", text, re.M)
     return {name: (letter, value) for letter, name, value in lines}
 
@@ -53,10 +53,25 @@ def test_each_command_takes_just_what_its_help_lists():
         assert "not for ptracer run" in ptracer("run", words[name][0], "true", status=2).err
 
 
-@pytest.mark.parametrize("command", ["", "run"])
+@pytest.mark.parametrize("command", ["", *"run list replay report graph info export".split()])
 def test_the_help_fits_two_screens(command):
     lines = ptracer(*command.split(), "--help").out.splitlines()
-    assert len(lines) <= 90 and max(map(len, lines)) <= 80
+    assert len(lines) <= 2 * 24 and max(map(len, lines)) <= 80
+
+
+@pytest.mark.parametrize("command", [[], ["run"]], ids=["attach", "run"])
+def test_the_short_help_names_every_option(command):
+    options = ptracer(*command, "--help").out.partition("Common options")[2].partition("Examples")
+    assert set(re.findall(r"--([\w-]+)", options[0])) == helped(*command).keys()
+
+
+def test_list_takes_what_its_help_and_its_manual_have():
+    manual = (ROOT / "man/ptracer-spec.7").read_text().partition(".Ss ptracer list")[2]
+    options = re.findall(r"^ (?:-(\w), )?--([\w-]+)(?:=(\S+))?", ptracer("list", "-h").out, re.M)
+    assert {letter or f"-{name}" for letter, name, _ in options} - {"h"} \
+        == set(re.findall(r"Fl (\S+)", manual.partition("\n.Sh ")[0]))
+    ptracer("list", *(f"--{name}={SAMPLES.get(value, value.split('|')[0])}" if value
+                      else f"--{name}" for _, name, value in options))
 
 
 def test_the_manual_has_every_action_and_command():
@@ -77,7 +92,7 @@ def examples(source):
     return re.findall(r"^\$ (.*(?:\n    .*)*)", text, re.M)
 
 
-@pytest.mark.parametrize("source", ["--help", "run --help", "manual"])
+@pytest.mark.parametrize("source", ["--help", "run --help", "list --help", "manual"])
 def test_the_examples_work(source):
     Path("prog").symlink_to(build_text("daemon.c", DAEMON))
     Path("ptracer").symlink_to(PTRACER)

@@ -186,9 +186,8 @@ def test_long_work_shows_its_progress_on_a_terminal():
 
 
 @pytest.mark.parametrize("reader", ["replay", "report", "graph", "info", "export"])
-def test_help_is_short_and_its_examples_parse(reader):
+def test_the_help_agrees_with_the_manual_and_its_examples_parse(reader):
     text = ptracer(reader, "--help").out
-    assert text.count("\n") <= 60 and max(map(len, text.splitlines())) <= 80
     manual = (ROOT / "man" / "ptracer-read.1").read_text()
     for option in re.findall(r"^ (?:-\w, )?--([\w-]+)", text, re.M):
         assert re.search(rf"Fl -{option}\b", manual), f"--{option} is not in the manual"

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "config.h"
 #include "formats/json/put.h"
 #include "formats/store/catalog.h"
 #include "formats/store/lines.h"

@@ -16,17 +16,26 @@
 static const char help[] =
     "Usage: ptracer list [OPTIONS] (FILE | -p PID) [PATTERN]\n"
     "\n"
-    "Shows the functions that can be traced: address, size, prototype and source position.\n"
-    "PATTERN is as for -P. A FILE that is not here is looked for in PATH.\n"
+    "Shows the functions that can be traced: address, size, prototype and source\n"
+    "position. PATTERN is as for -P. A FILE that is not here is looked for in PATH.\n"
     "\n"
-    "  -p, --pid PID            look in a process and its libraries, without stopping it\n"
-    "  -L FILE[@hide]           only, or never, the functions from this source file\n"
-    "  -Z BYTES                 only the functions of at least this size\n"
-    "      --names              print nothing but names, and read no debug information\n"
-    "      --match STYLE        regex, glob or simple\n"
-    "      --demangle STYLE     simple, full or no\n"
-    "      --debug-dir DIR      also look here for separate debug files\n"
-    "  -h, --help               show this\n";
+    "Options:\n"
+    " -p, --pid=PID                     look in a process, without stopping it\n"
+    " -L, --loc-filter=FILE[@hide]      only functions from this source, or none\n"
+    " -Z, --size-filter=SIZE            only functions with this much code\n"
+    " --names                           only names; read no debug information\n"
+    " --match=regex|glob|simple         how patterns match\n"
+    " --demangle=simple|full|no         how C++ and Rust names are shown\n"
+    " --debug-dir=DIR                   also look here for separate debug files\n"
+    " -h, --help                        show this\n"
+    "\n"
+    "Examples:\n"
+    "  ptracer list ./prog                 all of a program's functions\n"
+    "  ptracer list ls .@plt               the library calls that ls makes\n"
+    "  ptracer list -p 4242 ^parse         by a regex, in a process's executable\n"
+    "  ptracer list -p 4242 '^mem@libc'    in one of its libraries\n"
+    "\n"
+    "See also: man ptracer-spec\n";
 
 enum {
     OPTION_NAMES = 256,

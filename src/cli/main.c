@@ -1,5 +1,3 @@
-#include "config.h"
-
 #include "base/near.h"
 #include "base/say.h"
 #include "cli/attach.h"
@@ -15,7 +13,7 @@ static int trace_main(enum command_source source, char *const options[])
     if (err)
         return status_of_error(err);
     if (command->help)
-        options_print_help(source, stdout);
+        options_print_help(source, command->help_all, stdout);
     else if (command->version)
         puts(PACKAGE_STRING);
     else
@@ -76,7 +74,7 @@ static int command_main(int argc, char **argv)
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        options_print_help(SOURCE_ATTACH, stderr);
+        options_print_help(SOURCE_ATTACH, false, stderr);
         return 2;
     }
     if (strcmp(argv[1], "help") != 0)

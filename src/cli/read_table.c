@@ -71,14 +71,11 @@ static const struct page pages[] = {
      "  ptracer replay -t 1ms -f +elapsed            the slow calls, and when\n"
      "  ptracer replay -T 'open@if:retval<0,filter'  only the calls that failed\n"
      "  ptracer replay --follow                      while it is being recorded\n"},
-    {"report",
-     "Sums the calls of each function. Recursion counts once in TOTAL. A call that\n"
-     "was cut or unwound counts there and in SELF, but not from MIN to MAX.\n",
+    {"report", "Sums the calls of each function: their number, their time and its spread.\n",
      "KEY is total, self, calls, mean, min, max, p50, p90, p99 or name.\n",
      "  ptracer report -s self -n 10                   where the time goes\n"
      "  ptracer report --function open --by path       by an argument\n"
-     "  ptracer report --function handle --slowest 5   the worst calls\n"
-     "  ptracer report --diff ptracer.data.1 ptracer.data.2\n"},
+     "  ptracer report --function handle --slowest 5   the worst calls\n"},
     {"graph", "Shows the call tree, with the calls of each path summed.\n", "",
      "  ptracer graph -D 4              the top of the tree\n"
      "  ptracer graph -F parse          the tree under parse\n"
@@ -88,6 +85,7 @@ static const struct page pages[] = {
      "  ptracer info --list          ptracer.data.1, ptracer.data.2, ...\n"
      "  ptracer info --json t.3\n"},
     {"export", "Writes a trace for another tool.\n",
+     "\nFormats:\n"
      "  json        one event a line; the default\n"
      "  chrome      the Trace Event format, for Chromium's performance panel\n"
      "  ctf         a directory, named by -o, for babeltrace2\n"
@@ -134,8 +132,8 @@ void read_options_print_help(enum reader reader, struct buffer *out)
             put_entry(out, entry);
         else
             buffer_printf(out, "\n%s:\n", entry->help);
-        if (entry->code == 'h' && *page->details)
-            buffer_printf(out, "\n%s", page->details);
+        if (entry->code == 'h')
+            buffer_printf(out, "%s", page->details);
     }
     buffer_printf(out, "\nExamples:\n%s\nSee also: man ptracer-read\n", page->examples);
 }

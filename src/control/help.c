@@ -46,15 +46,57 @@ static void option_print(const struct option_entry *option, FILE *out)
     fprintf(out, " %-33s %s\n", buffer_text(&names), option->help);
 }
 
-void options_print_help(enum command_source source, FILE *out)
+static void describe_all(unsigned sources, FILE *out)
 {
-    unsigned shown = source == SOURCE_RUN ? SOURCE_RUN : SOURCE_RUN | SOURCE_ATTACH;
-    fputs(source == SOURCE_RUN ? run_head : whole_head, out);
     for (const struct option_entry *option = option_table(); option->help; option++) {
         if (!option->name)
             fprintf(out, "\n%s:\n", option->help);
-        else if (option->sources & shown)
+        else if (option->sources & sources)
             option_print(option, out);
+    }
+}
+
+static void describe_common(unsigned sources, FILE *out)
+{
+    fputs("\nCommon options (PATTERN is a name or a regex, and perhaps @MODULE):\n", out);
+    option_foreach(option) {
+        if (option->sources & sources && option->traits & TRAIT_COMMON)
+            option_print(option, out);
+    }
+}
+
+static void name_others(unsigned sources, FILE *out)
+{
+    enum {
+        WIDTH = 80
+    };
+    size_t column = WIDTH;
+    fputs("\nOther options:", out);
+    option_foreach(option) {
+        if (!(option->sources & sources) || option->traits & TRAIT_COMMON)
+            continue;
+        AUTO_FREE char *names = option->letter
+                                    ? xasprintf(" -%c/--%s", option->letter, option->name)
+                                    : xasprintf(" --%s", option->name);
+        column += strlen(names);
+        if (column > WIDTH) {
+            fputc('\n', out);
+            column = strlen(names);
+        }
+        fputs(names, out);
+    }
+    fputc('\n', out);
+}
+
+void options_print_help(enum command_source source, bool all, FILE *out)
+{
+    unsigned sources = source == SOURCE_RUN ? SOURCE_RUN : SOURCE_RUN | SOURCE_ATTACH;
+    fputs(source == SOURCE_RUN ? run_head : whole_head, out);
+    if (all) {
+        describe_all(sources, out);
+    } else {
+        describe_common(sources, out);
+        name_others(sources, out);
     }
     fputs(source == SOURCE_RUN ? run_tail : whole_tail, out);
 }

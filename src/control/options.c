@@ -148,6 +148,7 @@ struct error *command_parse(enum command_source source, char *const argv[], stru
     TRY(mentions_scan(source, argv, &mentions, &rest));
     AUTO(command) struct command *command = NEW(struct command);
     TRY(mentions_apply(source, &mentions, command));
+    command->help |= command->help_all;
     if (!command->help && !command->version) {
         TRY(subject_check(source, rest, command));
         TRY(conflicts_check(command));

@@ -8,6 +8,7 @@ enum option_trait {
     TRAIT_PATH = 1 << 1,    /* its value is relative to the directory of whoever typed it */
     TRAIT_MATCH = 1 << 2,   /* it applies to every pattern, wherever it stands */
     TRAIT_INCLUDE = 1 << 3, /* its value names a file of options */
+    TRAIT_COMMON = 1 << 4,  /* --help describes it, and only names the others */
 };
 
 struct option_entry;

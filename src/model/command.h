@@ -108,7 +108,7 @@ struct command {
     bool watch;          /* send this client the live view from now on: the server sees to it */
 
     /* For the process that reads the command line. */
-    bool quiet, background, interactive, help, version;
+    bool quiet, background, interactive, help, help_all, version;
 
     /** The options, each as --NAME or --NAME=VALUE, with files of options read and paths absolute.
      */

@@ -21,7 +21,7 @@ int verb_send(struct repl *repl, char *const options[])
     if (err)
         return status_of_error(err);
     if (command->help) {
-        options_print_help(SOURCE_ATTACH, stdout);
+        options_print_help(SOURCE_ATTACH, command->help_all, stdout);
         return 0;
     }
     if (command->interactive || command->background || command->watch || command->version)
