@@ -175,10 +175,15 @@ static void space_inherit(struct space *space, const struct space *from, uint64_
     space->published_action = from->published_action;
     modules_inherit(space, from);
     scratch_inherit(space, from, since);
+    jump_heal_copy(space, from);
     sites_inherit(space, from, since);
     jump_inherit(space, from);
-    if (from->changes != since)
-        modules_update(space);
+    if (from->changes == since)
+        return;
+    uint64_t generation = space->layout.generation;
+    modules_update(space);
+    if (space->layout.generation != generation) /* its own libraries have yet to get probes */
+        space->engine->swept = false;
 }
 
 static struct error *space_fork(const struct thread *parent, pid_t child, struct space **out)

@@ -63,10 +63,12 @@ void jump_notice_site(struct space *space, remote_addr address)
 
 void jump_distrust(struct space *space)
 {
-    if (!space->jump || !space->jump->lanes.len)
+    struct jump *jump = space->jump;
+    if (!jump || jump->rings != RINGS_ALLOWED)
         return;
-    space->jump->distrusts = true;
-    jump_schedule(space);
+    jump->rings = jump->lanes.len ? RINGS_RECALLED : RINGS_WITHHELD;
+    if (jump->lanes.len)
+        jump_schedule(space);
 }
 
 static const char *obstacle_of(const struct space *space)
@@ -107,27 +109,25 @@ static bool has_members(const struct jump *jump)
 static void equip(struct space *space)
 {
     struct jump *jump = space->jump;
-    bool is_first = !jump->keeper;
-    if (jump->distrusts)
+    jump->wants_rings = false;
+    if (jump->rings == RINGS_RECALLED) {
         shared_deny_rings(space);
-    jump->distrusts = jump->wants_rings = false;
+        jump->rings = RINGS_WITHHELD;
+        return;
+    }
     if (jump->refusal || !has_members(jump))
         return;
-    if (is_first)
+    if (!jump->keeper)
         jump->refusal = obstacle_in_threads(space);
     if (!jump->refusal)
         refuse_all(jump, shared_equip(space), "no memory can be shared with its process");
-    struct error *err = jump->refusal ? NULL : shared_give_rings(space);
-    if (!jump->lanes.len && !err && is_first)
-        err = error_new("a seccomp filter might forbid what stubs do");
+    AUTO(error) struct error *err = jump->refusal ? NULL : shared_give_rings(space);
     if (!jump->lanes.len) {
-        refuse_all(jump, err, "its threads can have no rings");
+        refuse_all(jump, TAKE(err), "its threads can have no rings");
     } else if (err && !jump->has_complained) {
         jump->has_complained = true;
-        say_error(error_wrap(err, "some threads of %d have no ring, and will stop at every call",
-                             space->processes.items[0]->pid));
-    } else {
-        error_free(err);
+        engine_warn(space->engine, "some threads of %d have no ring, and stop at every call: %s",
+                    space->processes.items[0]->pid, err->message);
     }
 }
 
@@ -148,6 +148,7 @@ static struct error *update_held(struct space *space)
     struct jump *jump = space->jump;
     jump_drain(space, NULL);
     jump->is_stale = false;
+    patches_drop_orphans(space);
     bool was_refused = jump->refusal;
     equip(space);
     if (jump->refusal && !was_refused) {
@@ -169,7 +170,7 @@ static void go_stale(struct space *space)
 
 static struct error *hold(struct space *space)
 {
-    TRY(hold_begin(space, !space->jump->distrusts));
+    TRY(hold_begin(space, space->jump->rings != RINGS_RECALLED));
     return fences_raise(space);
 }
 
@@ -180,7 +181,8 @@ void jump_update(struct space *space)
     struct jump *jump = space->jump;
     /* Code is read and proved here, while the threads still run. */
     posts_review(space);
-    bool has_work = jump->changed.len || jump->dirty.len || jump->wants_rings || jump->distrusts;
+    bool has_work = jump->changed.len || jump->dirty.len || jump->orphans.len ||
+                    jump->wants_rings || jump->rings == RINGS_RECALLED;
     uint64_t began = clock_now();
     AUTO(error) struct error *err = has_work ? hold(space) : NULL;
     if (space->chore == CHORE_JUMP)
@@ -204,11 +206,23 @@ void jump_forget_code(struct space *space, struct span span)
         return;
     jump_drain(space, NULL);
     posts_forget_code(space, span);
-    patches_forget(space, span);
+    patches_forget(jump, span);
     for (size_t i = jump->faults.len; i-- > 0;)
         if (span_holds(span, jump->faults.items[i]))
             vec_remove(&jump->faults, i);
     jump_notice(space);
+}
+
+void jump_heal_copy(const struct space *space, const struct space *parent)
+{
+    const struct jump *from = parent->jump;
+    if (!from || !from->orphans.len)
+        return;
+    struct edits edits = {.memory = &space->memory};
+    vec_foreach(stub, &from->orphans)
+        laying_erase(&edits, *stub);
+    error_free(edits_flush(&edits)); /* it can only fail for a child that has died */
+    posts_unlist_callers(&space->memory, from->tables);
 }
 
 void jump_inherit(struct space *space, const struct space *parent)
@@ -279,10 +293,11 @@ void jump_forget(struct space *space)
     if (!jump)
         return;
     posts_forget(jump);
-    patches_forget(space, (struct span){0, UINT64_MAX});
+    patches_forget(jump, (struct span){0, UINT64_MAX});
     arenas_forget(space->engine, jump);
     shared_forget(jump);
     vec_free(&jump->patches);
+    vec_free(&jump->orphans);
     vec_free(&jump->interrupted);
     vec_free(&jump->noticed);
     vec_free(&jump->dirty);

@@ -80,6 +80,9 @@ void jump_uncover(const struct space *space, remote_addr address, uint8_t *code,
 /** The code in `span` has been unloaded. */
 void jump_forget_code(struct space *space, struct span span);
 
+/** Takes out of a forked child the jumps in code that its parent has unloaded since. */
+void jump_heal_copy(const struct space *space, const struct space *parent);
+
 /** For the child of a fork, which has the parent's stubs and none of its rings. */
 void jump_inherit(struct space *space, const struct space *parent);
 

@@ -96,8 +96,6 @@ static struct error *clear(struct space *space, const struct maps *maps, struct 
     if (space->has_old_stubs)
         return NULL;
     shared_deny_rings(space);
-    vec_foreach(thread, &space->threads)
-        (*thread)->ring_state = RING_WANTED;
     /* Where nothing may be injected, the pages stay. With the jumps gone, they are idle. */
     if (!space->engine->options.no_inject)
         error_free(unmap_all(space, maps));

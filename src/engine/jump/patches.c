@@ -156,9 +156,8 @@ void jump_uncover(const struct space *space, remote_addr address, uint8_t *code,
     }
 }
 
-void patches_forget(struct space *space, struct span span)
+void patches_forget(struct jump *jump, struct span span)
 {
-    struct jump *jump = space->jump;
     size_t kept = 0;
     vec_foreach(each, &jump->patches) {
         struct patch *patch = *each;
@@ -166,13 +165,19 @@ void patches_forget(struct space *space, struct span span)
             jump->patches.items[kept++] = patch;
             continue;
         }
-        vec_foreach(stub, &patch->stubs)
-            arenas_remove(space, *stub);
+        vec_append(&jump->orphans, &patch->stubs);
         vec_free(&patch->stubs);
         vec_free(&patch->duties);
         free(patch);
     }
     jump->patches.len = kept;
+}
+
+void patches_drop_orphans(struct space *space)
+{
+    vec_foreach(stub, &space->jump->orphans)
+        arenas_remove(space, *stub);
+    vec_free(&space->jump->orphans);
 }
 
 void patches_inherit(struct jump *jump, const struct jump *parent)
@@ -184,4 +189,5 @@ void patches_inherit(struct jump *jump, const struct jump *parent)
         vec_push(&jump->patches, patch);
     }
     vec_append(&jump->dirty, &parent->dirty);
+    vec_append(&jump->orphans, &parent->orphans);
 }

@@ -23,8 +23,12 @@ void patches_touch(struct jump *jump, struct patch *patch);
 /** The stub whose window holds `address`, or NULL. */
 struct stub *patches_stub(const struct jump *jump, remote_addr address);
 
-/** Forgets the patches in `span` with their stubs, without writing there. */
-void patches_forget(struct space *space, struct span span);
+/** Forgets the patches in `span`, without writing there. Their stubs become orphans. */
+void patches_forget(struct jump *jump, struct span span);
+
+/** For a held space, all of whose forks have therefore been seen. */
+void patches_drop_orphans(struct space *space);
+
 void patches_inherit(struct jump *jump, const struct jump *parent);
 
 void texts_free(struct jump_engine *jumps);

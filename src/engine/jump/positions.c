@@ -54,14 +54,32 @@ void thread_leave_island(const struct jump *jump, struct thread *thread)
     }
 }
 
+void thread_leave_slot(struct thread *thread)
+{
+    const struct site *site = scratch_evacuate(thread);
+    if (site)
+        signal_expect_repeat(thread, site);
+}
+
+void thread_leave_tap(struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    struct regs regs = thread->regs;
+    struct stub_place place;
+    const struct block *block = regs_leave_stub(space, space->jump, &regs, &place);
+    if (!block || place.tap == TAP_KINDS)
+        return;
+    thread->regs = regs;
+    arch_set_pc(&thread->regs, arch_stub_enter(block->stub->bytes, block->stub->at, place));
+    thread_store_regs(thread);
+}
+
 void positions_gather(struct space *space, const struct jump *jump, struct positions *out)
 {
     vec_foreach(each, &space->threads) {
         struct thread *thread = *each;
-        const struct site *site = thread->held ? scratch_evacuate(thread) : NULL;
-        if (site)
-            signal_expect_repeat(thread, site);
         if (thread->held) {
+            thread_leave_slot(thread);
             thread_leave_island(jump, thread);
             vec_push(out, (struct position){thread, .regs = thread->regs});
         }

@@ -19,6 +19,13 @@ struct positions {
 /** Takes the threads out of scratch slots, and off islands, first. */
 void positions_gather(struct space *space, const struct jump *jump, struct positions *out);
 
+/** Puts a stopped thread that is in a scratch slot back, to hit the slot's site again if need be.
+ */
+void thread_leave_slot(struct thread *thread);
+
+/** Takes a stopped thread to the start of the tap that it is in, or past one that has committed. */
+void thread_leave_tap(struct thread *thread);
+
 /** Sends a stopped thread that is halfway through a hop on into its stub. */
 void thread_leave_island(const struct jump *jump, struct thread *thread);
 

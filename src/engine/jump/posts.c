@@ -36,6 +36,13 @@ static void set_listed(struct space *space, const struct post *post, remote_addr
                      sizeof key);
 }
 
+void posts_unlist_callers(const struct memory *memory, remote_addr tables)
+{
+    AUTO_FREE struct stub_tables *empty = NEW(struct stub_tables);
+    memory_store(memory, tables + offsetof(struct stub_tables, callers), empty->callers,
+                 sizeof empty->callers);
+}
+
 static void note_change(struct jump *jump, struct post *post)
 {
     if (!post->has_changed)

@@ -1,6 +1,7 @@
 #include "engine/jump/shared.h"
 
 #include "engine/hold.h"
+#include "engine/jump/positions.h"
 #include "engine/stops.h"
 #include "tracee/seccomp.h"
 #include "tracee/tracee.h"
@@ -117,7 +118,7 @@ static struct error *add_lanes(struct space *space, size_t count)
 }
 
 /* A tap makes its system calls only for a thread that has a ring. */
-static bool may_have_ring(const struct thread *thread)
+static const char *ring_refusal(const struct thread *thread)
 {
     const struct space *space = thread_space(thread);
     size_t count;
@@ -127,27 +128,38 @@ static bool may_have_ring(const struct thread *thread)
         !space->may_heal && procfs_status(thread->tid, &status) && !seccomp_is_as_ours(&status);
     for (size_t i = 0; i < count && is_filtered; i++)
         if (!seccomp_allows(thread->tid, calls[i], space->gate.address))
-            return false;
-    return !arch_ring_register_taken(&thread->regs) && !thread->process->muted;
+            return "a seccomp filter might forbid what stubs do";
+    return arch_ring_register_taken(&thread->regs) ? "the program uses the " ARCH_RING_REGISTER
+                                                     " register"
+                                                   : NULL;
 }
 
 static void set_ring(struct thread *thread, remote_addr ring)
 {
     if (arch_thread_ring(&thread->regs) == ring)
         return;
+    if (thread_space(thread)->jump)
+        thread_leave_tap(thread);
     arch_set_thread_ring(&thread->regs, ring);
     thread_store_regs(thread);
 }
 
-/* False if it has to wait for more lanes. */
-static bool give_ring(struct jump *jump, struct thread *thread)
+static void refuse_ring(struct thread *thread)
 {
-    if (!may_have_ring(thread)) {
-        thread->ring_state = RING_REFUSED;
-        return true;
+    thread->ring_state = RING_REFUSED;
+    jump_drop_thread(thread);
+}
+
+/* Returns why it may have none. It still wants one if it has to wait for more lanes. */
+static const char *give_ring(struct jump *jump, struct thread *thread)
+{
+    const char *refusal = ring_refusal(thread);
+    if (refusal || thread->process->muted) {
+        refuse_ring(thread);
+        return refusal;
     }
     if (!thread->lane && !jump->free_lanes.len)
-        return false;
+        return NULL;
     if (!thread->lane) {
         thread->lane = vec_pop(&jump->free_lanes);
         thread->lane->thread = thread;
@@ -155,26 +167,38 @@ static bool give_ring(struct jump *jump, struct thread *thread)
     }
     thread->ring_state = RING_SETTLED;
     set_ring(thread, thread->lane->address);
-    return true;
+    return NULL;
+}
+
+static bool is_waiting(const struct thread *thread)
+{
+    return thread->held && thread->ring_state == RING_WANTED;
 }
 
 struct error *shared_give_rings(struct space *space)
 {
     struct jump *jump = space->jump;
+    const char *refusal = NULL;
     size_t waiting = 0;
-    jump->wants_rings = false;
-    vec_foreach(thread, &space->threads)
-        if ((*thread)->held && (*thread)->ring_state == RING_WANTED)
-            waiting += !give_ring(jump, *thread);
-    if (!waiting)
-        return NULL;
+    jump->rings = RINGS_ALLOWED;
+    vec_foreach(thread, &space->threads) {
+        /* One that is past its hook, but has yet to install its filter, must tell of it again. */
+        if ((*thread)->held)
+            thread_leave_slot(*thread);
+        if (is_waiting(*thread))
+            refusal = give_ring(jump, *thread) ?: refusal;
+        waiting += is_waiting(*thread);
+    }
     size_t spare =
         jump->lanes.len < MOST_RINGS_IN_ADVANCE ? jump->lanes.len : MOST_RINGS_IN_ADVANCE;
-    struct error *err = add_lanes(space, waiting + spare);
-    vec_foreach(thread, &space->threads)
-        if ((*thread)->held && (*thread)->ring_state == RING_WANTED && !give_ring(jump, *thread))
-            (*thread)->ring_state = RING_REFUSED;
-    return err;
+    struct error *err = waiting ? add_lanes(space, waiting + spare) : NULL;
+    vec_foreach(thread, &space->threads) {
+        if (is_waiting(*thread) && err)
+            refuse_ring(*thread);
+        else if (is_waiting(*thread))
+            give_ring(jump, *thread);
+    }
+    return err || !refusal ? err : error_new("%s", refusal);
 }
 
 void shared_deny_rings(struct space *space)
@@ -182,13 +206,12 @@ void shared_deny_rings(struct space *space)
     vec_foreach(thread, &space->threads) {
         if ((*thread)->held) {
             set_ring(*thread, 0);
-            (*thread)->ring_state = RING_SETTLED;
+            (*thread)->ring_state = RING_WANTED;
         }
     }
 }
 
-/* Most children of a fork go on to exec, so a process gets its first ring when it first needs it.
- */
+/* Most children of a fork go on to exec, so a process gets no ring until it needs one. */
 void jump_welcome(struct thread *thread)
 {
     struct space *space = thread_space(thread);
@@ -197,9 +220,10 @@ void jump_welcome(struct thread *thread)
     if (!jump || !jump->keeper)
         return;
     set_ring(thread, 0);
-    if (jump->is_silent || give_ring(jump, thread))
+    if (jump->is_silent || jump->refusal || jump->rings != RINGS_ALLOWED)
         return;
-    if (jump->lanes.len && !thread->process->guest) {
+    give_ring(jump, thread);
+    if (thread->ring_state == RING_WANTED && jump->lanes.len && !thread->process->guest) {
         jump->wants_rings = true;
         jump_schedule(space);
     }

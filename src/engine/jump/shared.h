@@ -13,7 +13,8 @@
 /** Maps the beacon and the tables, unless the space has them. */
 MUST_USE struct error *shared_equip(struct space *space);
 
-/** Gives a ring to each held thread that wants one and may have one. */
+/** Gives a ring to each held thread that wants one and may have one. The error tells of the others.
+ */
 MUST_USE struct error *shared_give_rings(struct space *space);
 
 /** Makes the held threads forget their rings. They keep their lanes. */

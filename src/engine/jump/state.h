@@ -131,13 +131,19 @@ struct jump {
     bool is_reviewed; /* the posts are up to date with the uses, but for those at `noticed` */
     remote_addrs noticed;
     bool is_stale; /* an update could not be made */
-    bool wants_rings, distrusts, has_complained;
+    bool wants_rings, has_complained;
+    enum {
+        RINGS_ALLOWED,
+        RINGS_RECALLED, /* a seccomp filter is coming, so the next hold takes them away */
+        RINGS_WITHHELD, /* until a later hold has looked at the filters */
+    } rings;
 
     struct keeper *keeper;
     remote_addr beacon, tables;
     VEC(struct stub_arena) arenas;
     struct map posts;            /* by address */
     VEC(struct patch *) patches; /* in order of address */
+    stub_list orphans;           /* of unloaded code, which a child that is unseen yet can have */
     remote_addrs faults;         /* instructions whose faults go to a handler */
     remote_addrs interrupted;    /* stack pointers at signals that were delivered in stubs */
     remote_addrs fences;

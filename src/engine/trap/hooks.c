@@ -107,7 +107,7 @@ static bool leads_to(struct image *image, file_addr at, file_addr target)
 /* A hook in syscall(2) itself would slow every futex that goes that way. */
 static void add_raw_calls(struct shelved *entry, struct bytes code, file_addr start)
 {
-    static const long numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction};
+    static const long numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_seccomp};
     file_addr target = raw_target(entry->image);
     code_matches moves = {0};
     for (size_t i = 0; target && i < COUNT(numbers); i++)
@@ -162,6 +162,7 @@ void hooks_prepare(struct engine *engine, struct image *image)
     add_function(entry, "setcontext", HOOK_SET_CONTEXT);
     add_function(entry, "swapcontext", HOOK_SWAP_CONTEXT);
     add_function(entry, "runtime.Goexit", HOOK_STACK_END);
+    add_function(entry, "seccomp_load", HOOK_RAW_CALL);
     add_any_syscall(entry);
     size_t count;
     const struct segment *segments = image_segments(image, &count);

@@ -8,6 +8,7 @@
 #include "engine/trap/masks.h"
 #include "engine/trap/scratch.h"
 #include "engine/trap/strays.h"
+#include "engine/trap/syscalls.h"
 #include "tracee/tracee.h"
 
 void signal_expect_repeat(struct thread *thread, const struct site *site)
@@ -17,6 +18,7 @@ void signal_expect_repeat(struct thread *thread, const struct site *site)
     for (struct call *call = map_get(&thread->process->calls, thread->entered_key); call;
          call = call->older)
         call->repeats |= call->site == site->address;
+    syscalls_expect_repeat(thread, site);
 }
 
 /* A handler must see the program's own address: it may unwind from there, or go by the fault's. */

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -182,10 +183,20 @@ static bool serve_exec(struct thread *thread, const struct site *site, int direc
     return let_go_guest(thread, site);
 }
 
+/* Libraries first find out what the kernel has, by calls that cannot succeed. */
+static bool asks_for_filter(const struct thread *thread)
+{
+    long number = arch_syscall_ahead(&thread->regs);
+    int operation = (int)argument(thread, 0);
+    if (number != SYS_seccomp)
+        return number == SYS_prctl && operation == PR_SET_SECCOMP;
+    return operation == SECCOMP_SET_MODE_STRICT
+               ? !(unsigned)argument(thread, 1)
+               : operation == SECCOMP_SET_MODE_FILTER && argument(thread, 2);
+}
+
 static bool serve_prctl(struct thread *thread)
 {
-    if ((int)argument(thread, 0) == PR_SET_SECCOMP)
-        guard_forbid_healing(thread_space(thread));
     /* We could no longer clean the children that it forks. */
     return (int)argument(thread, 0) == PR_SET_DUMPABLE && argument(thread, 1) == 0 &&
            !permission_is_full() &&
@@ -228,11 +239,20 @@ void syscalls_expect_raw(struct thread *thread)
     site_settle(space, site);
 }
 
+void syscalls_expect_repeat(struct thread *thread, const struct site *site)
+{
+    if (site->hook == HOOK_ANY_SYSCALL && asks_for_filter(thread))
+        syscalls_expect_raw(thread);
+}
+
 bool syscalls_serve(struct thread *thread, const struct site *site)
 {
     long number = arch_syscall_ahead(&thread->regs);
-    bool expected =
-        thread->in_raw_call && (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction);
+    bool filters = asks_for_filter(thread);
+    bool expected = thread->in_raw_call &&
+                    (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction || filters);
+    if (filters)
+        guard_forbid_healing(thread_space(thread));
     bool resumed = serve(thread, site);
     /* A call that was put off will come again. */
     if (expected && (!resumed || arch_pc(&thread->regs) != site->address)) {
