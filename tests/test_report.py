@@ -56,6 +56,7 @@ CALLS      TOTAL       SELF        MIN        P50        P99        MAX  FUNCTIO
 @pytest.mark.parametrize("options, key_of", [
     ([], lambda call: (None, None)),
     (["--by", "n"], lambda call: (None, call.args["n"])),
+    (["--by", "n/i32"], lambda call: (None, call.args["n"])),
     (["--by", "retval"], lambda call: (None, call.ret)),
     (["--by-thread"], lambda call: (call.enter["tid"], None)),
     (["--by-thread", "--by", "n"], lambda call: (call.enter["tid"], call.args["n"])),

@@ -39,6 +39,8 @@ def test_patterns_sizes_and_files_choose():
     assert listed("--names", "-L", "types.c", "-Z", 300, program).split() == ["main"]
     assert "main" not in listed("--names", "-L", "types.c@hide", program).split()
     assert "did you mean 'receive'?" in ptracer("list", program, "recieve", status=2).err
+    assert "'.*eive' finds a part" in ptracer("list", program, "eive", status=2).err
+    assert listed("--names", program, ".*eive").split() == ["receive"]
     [call] = traced(program, "-L", "types.c", "-Z", 300, "--no-libcall")
     assert call.fn == "main"
 

@@ -92,11 +92,13 @@ static void put_time_since(struct buffer *out, uint64_t ts, uint64_t since)
     buffer_add_byte(out, ' ');
 }
 
+/** Blank for an event of no thread's, such as a change of spec. */
 static void put_id(struct buffer *out, uint32_t id)
 {
-    unsigned width = number_width(id);
+    unsigned width = id ? number_width(id) : 0;
     put_spaces(out, width < ID_WIDTH ? ID_WIDTH - width : 0);
-    number_put(out, id);
+    if (id)
+        number_put(out, id);
     buffer_add_byte(out, ' ');
 }
 

@@ -181,7 +181,11 @@ static struct error *no_match(const struct listed_images *images, const struct p
         functions_suggest(listed->image, pattern->name, &near);
     if (near.len)
         return error_usage("no function '%s'; did you mean '%s'?", pattern->name, near.names[0]);
-    bool is_narrow = pattern->wildcard && pattern->scope == SCOPE_DEFAULT && images->len > 1;
+    if (!pattern->wildcard)
+        return error_usage(
+            "no function '%s'; that is a whole name, and the regex '.*%s' finds a part",
+            pattern->name, pattern->name);
+    bool is_narrow = pattern->scope == SCOPE_DEFAULT && images->len > 1;
     return error_usage("no function matches '%s'%s", pattern->name,
                        is_narrow ? "; a pattern looks only in the executable: add @MODULE or @*"
                                  : "");

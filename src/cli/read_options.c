@@ -4,6 +4,7 @@
 #include "cli/read_table.h"
 #include "control/options.h"
 #include "control/words.h"
+#include "spec/item.h"
 #include "spec/quantity.h"
 #include "spec/rule.h"
 
@@ -127,6 +128,17 @@ static bool *flag_of(struct read_options *options, int code)
     return NULL;
 }
 
+/** A session knows an item without its format and place, which the user may well type again. */
+static void set_grouping_key(struct read_options *options, const char *text)
+{
+    size_t end = 0;
+    AUTO(item) struct item *item = NULL;
+    AUTO(error) struct error *err = item_parse(text, &end, &item);
+    free(options->grouping_key);
+    options->grouping_key = xstrdup(err || text[end] ? text : item->key);
+    options->report.grouping.key = options->grouping_key;
+}
+
 static struct error *apply(struct parsing *parsing, const struct read_entry *entry,
                            const char *value)
 {
@@ -160,7 +172,7 @@ static struct error *apply(struct parsing *parsing, const struct read_entry *ent
         parsing->data = value;
         break;
     case READ_BY:
-        options->report.grouping.key = value;
+        set_grouping_key(options, value);
         break;
     case READ_DIFF:
         options->diff = value;
@@ -309,6 +321,7 @@ void read_options_free(struct read_options *options)
     vec_free(&options->query.pids);
     vec_free(&options->query.tids);
     rules_free(&options->subject);
+    free(options->grouping_key);
     if (options->filters)
         command_free(options->filters);
 }

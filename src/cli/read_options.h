@@ -30,6 +30,7 @@ struct read_options {
     enum colour_choice colour;
 
     struct report_options report;
+    char *grouping_key; /* owned; the report borrows it */
     const char *diff;
     uint64_t slowest;
     struct rules subject; /* the pattern of --function or --callers, if one was given */
