@@ -16,6 +16,7 @@
 #define RING_DROPPED_FRAME 24
 #define RING_NOTED 32
 #define RING_GAVE_UP 40
+#define RING_WAITED 48
 #define RING_TAIL 128
 #define RING_WAITING 136
 #define RING_WARY 140
@@ -51,12 +52,18 @@
 enum {
     RING_KEPT_BITS = 5,
     RING_KEPT_WORDS = 3,
+    RING_REJECTION_SLOTS = 64,
 };
 
 /** What an entry leaves for its exit to read through. An exit that does not find it stops. */
 struct kept {
     uint64_t key; /* the frame, salted */
     uint64_t words[RING_KEPT_WORDS];
+};
+
+/** Entries that sieves have turned away, ever. Taps share slots; `id` is the last one's. */
+struct rejections {
+    uint32_t id, count;
 };
 
 /** The target can write anything into all of this. */
@@ -68,7 +75,8 @@ struct ring_header {
     uint64_t dropped_frame; /* the oldest frame whose exit was dropped since the last gap record */
     uint64_t noted;         /* `dropped` at that record */
     uint64_t gave_up;       /* one more than a `tail` that was waited on in vain */
-    uint64_t unused[10];
+    uint64_t waited;        /* for room, in ticks, ever */
+    uint64_t unused[9];
 
     uint64_t tail;    /* the tracer's; a futex */
     uint32_t waiting; /* the writer wants a wake-up */
@@ -82,6 +90,7 @@ struct ring_header {
     uint32_t has_pages;
 
     struct kept kept[1 << RING_KEPT_BITS];
+    struct rejections rejections[RING_REJECTION_SLOTS];
     _Alignas(RING_PAGES) uint64_t pages[RING_PAGE_COUNT];
 };
 

@@ -230,7 +230,8 @@ def test_a_bad_line_costs_only_its_event(rng, spoil):
 def test_sessions_of_every_released_format_still_open(session):
     shutil.copytree(session, "t")
     wanted = (session.parent / "export.jsonl").read_text()
-    assert events("t") == [strict_json(line) for line in wanted.splitlines()]
+    assert events("t") == [event | ({"estimated": True} if event["ev"] == "throttled" else {})
+                           for event in map(strict_json, wanted.splitlines())]
     about = info("t")
     for key, value in strict_json((session.parent / "info.json").read_text()).items():
         assert about[key] == value

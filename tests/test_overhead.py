@@ -1,6 +1,10 @@
 """--max-overhead, and the warning that stands in for it."""
 
-from harness import Target, attach, build, events, only, ptracer, strict_json, wait_until
+import os
+import signal
+
+from harness import (Target, attach, build, events, info, only, ptracer, status_of, strict_json,
+                     wait_until)
 
 
 def spin(target, milliseconds):
@@ -8,9 +12,13 @@ def spin(target, milliseconds):
     return [int(word) for word in target.ask(f"spin {milliseconds}")[0].split()]
 
 
-def hits_of(target, function):
+def probe_of(target, function):
     status = strict_json(ptracer("-p", target.pid, "--status", "--json").out)
-    return sum(probe["hits"] for probe in status["probes"] if probe["fn"] == function)
+    return next(probe for probe in status["probes"] if probe["fn"] == function)
+
+
+def hits_of(target, function):
+    return probe_of(target, function)["hits"]
 
 
 def test_a_hot_probe_is_sampled_and_a_cold_one_is_whole(engine):
@@ -29,9 +37,32 @@ def test_a_hot_probe_is_sampled_and_a_cold_one_is_whole(engine):
     rests = only(trace, "throttled")
     assert {event["fn"] for event in rests} == {"proceed"}
     assert sum(event["dur"] for event in rests) > 0.2e9 and sum(event["count"] for event in rests)
+    assert all(event["estimated"] for event in rests) and info()["throttled_estimated"]
     for reader in "info", "report", "replay":
-        result = ptracer(reader)
-        assert "throttled" in result.out + result.err, reader
+        assert "throttled" in ptracer(reader).out.lower(), reader
+    for reader in "report --format=csv", "graph", "export --format=folded":
+        assert "is a guess" in ptracer(*reader.split()).err, reader
+
+
+def test_calls_that_a_stub_rejects_are_charged():
+    with Target(build("situations/logged.c")) as target:
+        with attach(target, "--engine=jump", "--max-overhead", 0.5, "-P", "rarely",
+                    "-T", "proceed@if:arg1 == 7"):
+            spin(target, 300)
+            assert hits_of(target, "proceed") == 1
+    assert {event["fn"] for event in only(events(), "throttled")} == {"proceed"}
+
+
+def test_a_wait_for_room_is_charged():
+    """The records cost a tenth of the credit that the budget starts with."""
+    with Target(build("situations/logged.c")) as target:
+        with attach(target, "--engine=jump", "--max-overhead", 1, "-b", "4K",
+                    "-P", "proceed") as tracer:
+            os.kill(tracer.pid, signal.SIGSTOP)
+            wait_until(lambda: status_of(tracer.pid)["State"].startswith("T"), "the stop")
+            target.ask("calls 500")
+            os.kill(tracer.pid, signal.SIGCONT)
+            wait_until(lambda: probe_of(target, "proceed")["throttled_ns"], "a rest")
 
 
 def test_a_client_sets_and_lifts_the_limit(engine):

@@ -197,11 +197,11 @@ f() {
   g(); /* inlined */
   /* mark: warm */
   /* 7 events lost */
-  /* g was throttled: about 50 calls not recorded in 2.000 us */
+  /* g was throttled: no calls recorded in the last 2.000 us */
 [co 1] h(); /* unwound */
 } /* f */
 """
-    assert "7 events were lost" in result.err and "about 50 calls" in result.err
+    assert "7 events were lost" in result.err and "were throttled" in result.err
 
 
 @pytest.mark.parametrize("command", ["replay --srcline -f +module", "replay --by-thread", "info",

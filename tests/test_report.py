@@ -120,17 +120,26 @@ def test_irregular_calls_are_shown_as_such():
         script.event("inline", **script.define("g"), depth=1)
     script.store()
     assert [line.split() for line in ptracer("report").out.replace(" us", "").splitlines()] == [
-        "CALLS TOTAL SELF MIN P50 P99 MAX UNWOUND CUT INLINED THROTTLED LOST FUNCTION".split(),
-        "1 6.010 1.000 - - - - 0 1 0 0 4 main".split(),
-        "2 5.010 5.010 0.010 0.010 0.010 0.010 1 0 0 90 0 f".split(),
-        "0 0.000 0.000 - - - - 0 0 1 0 0 g".split()]
-    assert "f: 1 returned; 1 unwound, not shown; 90 throttled" in \
+        "CALLS TOTAL SELF MIN P50 P99 MAX UNWOUND CUT INLINED LOST THROTTLED FUNCTION".split(),
+        "1 6.010 1.000 - - - - 0 1 0 4 0.000 main".split(),
+        "2 5.010 5.010 0.010 0.010 0.010 0.010 1 0 0 0 0.100 f".split(),
+        "0 0.000 0.000 - - - - 0 0 1 0 0.000 g".split()]
+    assert "f: 1 returned; 1 unwound, not shown; throttled for 0.100 us" in \
         ptracer("report", "--histogram").out
     note = "inlined copies have no duration and are left out (hits: 1)"
     assert note in ptracer("graph").out and note in ptracer("graph", "--callers", "g").out
     assert note in ptracer("export", "--format=folded").err
     assert note in ptracer("export", "--format=graphviz").err
     assert "inlined" not in ptracer("graph", "--callers", "f").out
+
+
+def test_a_range_within_a_rest_shows_its_part_of_it():
+    script = Script()
+    with script.inside("f", own=10_000):
+        script.event("throttled", **script.define("g"), count=90, dur=9000)
+    script.store(chunk=1)
+    row = report("-r", "4us~5us")[0]
+    assert (row["fn"], row["throttled_ns"], row["throttled"]) == ("g", 1000, 10)
 
 
 def test_a_function_is_one_row_across_specs_and_two_across_modules():

@@ -19,6 +19,12 @@
 #define EINVAL 22
 #define FAULT_SIGNALS 0x440 /* SIGBUS and SIGSEGV */
 
+.macro  read_ticks
+        rdtsc
+        shl     $32, %rdx
+        or      %rdx, %rax
+.endm
+
 .macro  ring_bell
         mov     ARENA(STUB_ARENA_BEACON), %rdi
         cmpl    $0, BEACON_DOZING(%rdi)
@@ -121,9 +127,14 @@ full:   lea     1(%r8), %rax
         rdgsbase %rdi
         add     $RING_TAIL - RING_TAG, %rdi
         mov     $FUTEX_WAIT, %esi
+        read_ticks
         mov     %r8d, %edx
+        mov     %rax, %r8
         mov     $SYS_futex, %eax
         syscall
+        read_ticks
+        sub     %r8, %rax
+        add     %rax, RING(RING_WAITED)
         jmp     measure
 
 give_up:

@@ -263,11 +263,22 @@ static void begin_detour(struct emitter *emitter, struct tap_labels *labels, str
     x86_place_label(emitter, label);
 }
 
+static void emit_count_rejection(struct emitter *emitter, const struct tap *tap)
+{
+    int32_t slot = offsetof(struct ring_header, rejections) +
+                   tap->id % RING_REJECTION_SLOTS * sizeof(struct rejections);
+    x86_emit_ring(emitter, OP_STORE_NUMBER | OP_NARROW, 0, slot + offsetof(struct rejections, id));
+    x86_emit_number(emitter, tap->id, 4);
+    x86_emit_ring(emitter, 0xff | OP_NARROW, 0,
+                  slot + offsetof(struct rejections, count)); /* inc */
+}
+
 void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
 {
     if (tap->sieve) {
         /* A tail call can bring a frame back here, and its first entry still needs the exit. */
         begin_detour(emitter, labels, &labels->rejected);
+        emit_count_rejection(emitter, tap);
         emit_find_mark(emitter, tap);
         EMIT(emitter, "\x48\x89\xc3\x48\xf7\xd3"); /* mov %rax, %rbx; not %rbx */
         x86_emit_memory(emitter, OP_COMPARE, RBX, RDX, 0);

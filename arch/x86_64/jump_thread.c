@@ -15,6 +15,7 @@ CHECK_OFFSET(struct ring_header, dropped, RING_DROPPED);
 CHECK_OFFSET(struct ring_header, dropped_frame, RING_DROPPED_FRAME);
 CHECK_OFFSET(struct ring_header, noted, RING_NOTED);
 CHECK_OFFSET(struct ring_header, gave_up, RING_GAVE_UP);
+CHECK_OFFSET(struct ring_header, waited, RING_WAITED);
 CHECK_OFFSET(struct ring_header, tail, RING_TAIL);
 CHECK_OFFSET(struct ring_header, waiting, RING_WAITING);
 CHECK_OFFSET(struct ring_header, wary, RING_WARY);

@@ -19,6 +19,8 @@ static void take(void *state, const struct event *event, struct stack *stack UNU
 {
     struct json_export *export = state;
     json_open_event(&export->values, &export->output->text, event);
+    if (event->kind == EVENT_THROTTLED)
+        buffer_add_text(&export->output->text, ",\"estimated\":true");
     buffer_add_text(&export->output->text, "}\n");
     output_drain(export->output);
 }

@@ -194,6 +194,15 @@ static void give_up(struct source *source, const struct chunk *chunk, uint32_t c
                   end - count + 1, end, chunk->offset);
 }
 
+/* A rest is recorded at its end, so the first chunk after the range can tell of one within it. */
+static bool is_in_range(const struct source *source, size_t index)
+{
+    const struct chunk *chunks = ((const struct binary *)source->state)->chunks.items;
+    return chunks[index].header.max_ts >= source->from &&
+           (!index || chunks[index].header.min_ts <= source->to ||
+            chunks[index - 1].header.min_ts <= source->to);
+}
+
 static bool advance(struct source *source, struct stretch *out)
 {
     struct binary *binary = source->state;
@@ -204,7 +213,7 @@ static bool advance(struct source *source, struct stretch *out)
         const struct chunk *chunk = &binary->chunks.items[binary->next++];
         const struct chunk_header *header = &chunk->header;
         source->done = chunk->offset;
-        if (header->max_ts < source->from || header->min_ts > source->to)
+        if (!is_in_range(source, binary->next - 1))
             continue;
         bool is_sound = load(source, chunk, source->with_values ? PART_COUNT : PART_VALUES);
         struct bytes parts[PART_COUNT];

@@ -229,7 +229,7 @@ void show_notice(struct buffer *out, const struct event *event)
         buffer_printf(out, "%lu event%s lost", event->count, event->count == 1 ? "" : "s");
     } else if (event->kind == EVENT_THROTTLED) {
         show_name(out, event->definition->function);
-        buffer_printf(out, " was throttled: about %lu calls not recorded in ", event->count);
+        buffer_add_text(out, " was throttled: no calls recorded in the last ");
         show_duration(out, event->dur, 0);
     } else {
         buffer_add_text(out, event->kind == EVENT_MARK ? "mark: " : "spec: ");

@@ -139,6 +139,8 @@ static void put_json(struct buffer *out, const struct reading *reading, const st
     json_member_number(out, "cut", census->cut);
     json_member_number(out, "lost", reading->lost);
     json_member_number(out, "throttled", reading->throttled);
+    if (reading->throttled)
+        buffer_add_text(out, ",\"throttled_estimated\":true");
     json_member_number(out, "missing", source->missing);
     json_member_open(out, "threads", '[');
     vec_foreach(each, &census->threads) {
@@ -237,7 +239,8 @@ static void put_text(struct buffer *out, const struct reading *reading, const st
     number_put(out, census->calls);
     put_count(out, census->unwound, "unwound");
     put_count(out, census->cut, "cut");
-    put_count(out, reading->throttled, "more throttled");
+    if (reading->throttled)
+        buffer_add_text(out, ", and an unknown number throttled");
     start_line(out, "events", true);
     buffer_printf(out, "%lu, %lu lost", census->events, reading->lost);
     put_count(out, source->missing, "missing from the file");

@@ -151,8 +151,8 @@ void reading_warn(const struct reading *reading)
     if (reading->lost)
         say("%lu events were lost while recording, so counts are too low", reading->lost);
     if (reading->throttled)
-        say("about %lu calls were not recorded, because their probes were throttled",
-            reading->throttled);
+        say("probes were throttled, so counts and totals are too low; any number of throttled "
+            "calls is a guess, which can be wrong by orders of magnitude");
     if (reading->unjudged)
         say("%lu calls were kept without being judged by the filters: too much was waiting "
             "for their exits",

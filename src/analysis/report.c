@@ -212,8 +212,9 @@ static void write_totals(const struct reading *reading, const struct lines *line
         {"UNWOUND", "unwound", IN_ALL | UNLESS_ZERO},
         {"CUT", "cut", IN_ALL | UNLESS_ZERO},
         {"INLINED", "inlined", IN_ALL | UNLESS_ZERO},
-        {"THROTTLED", "throttled", IN_ALL | UNLESS_ZERO},
+        {NULL, "throttled", IN_DATA},
         {"LOST", "lost", IN_ALL | UNLESS_ZERO},
+        {"THROTTLED", "throttled_ns", IN_ALL | UNLESS_ZERO},
     };
     struct sheet sheet;
     sheet_start(&sheet, reading, &options->grouping, columns, COUNT(columns));
@@ -225,7 +226,8 @@ static void write_totals(const struct reading *reading, const struct lines *line
                       now[SORT_CALLS], now[SORT_TOTAL], now[SORT_SELF], now[SORT_MEAN],
                       now[SORT_MIN], now[SORT_P50], now[SORT_P90], now[SORT_P99], now[SORT_MAX],
                       count_cell(row->tally.unwound), count_cell(row->tally.cut),
-                      count_cell(row->inlined), count_cell(row->throttled), count_cell(row->lost)});
+                      count_cell(row->inlined), count_cell(row->throttled), count_cell(row->lost),
+                      cell_number(CELL_TIME, row->throttled_ns)});
     }
     sheet_finish(&sheet, options->format, output);
 }
@@ -243,11 +245,15 @@ static void put_histogram(struct buffer *out, const struct row *row, const uint6
     if (row->tid)
         buffer_printf(out, " in thread %d", row->tid);
     buffer_printf(out, ": %lu returned", row->spread.count);
-    const uint64_t others[] = {row->tally.unwound, row->tally.cut, row->throttled};
-    const char *const names[] = {"unwound", "cut", "throttled"};
+    const uint64_t others[] = {row->tally.unwound, row->tally.cut};
+    const char *const names[] = {"unwound", "cut"};
     for (size_t i = 0; i < COUNT(others); i++)
         if (others[i])
             buffer_printf(out, "; %lu %s, not shown", others[i], names[i]);
+    if (row->throttled) {
+        buffer_add_text(out, "; throttled for ");
+        show_duration(out, row->throttled_ns, 0);
+    }
     buffer_add_byte(out, '\n');
 
     uint64_t most = 0;

@@ -138,12 +138,27 @@ static bool is_wanted(const struct reading *reading, const struct event *event)
            (ids_allow(&query->pids, event->pid) && ids_allow(&query->tids, event->tid));
 }
 
+/** A rest that reaches past an end of the range is cut to fit. */
+static void trim_rest(const struct reading *reading, struct event *event)
+{
+    uint64_t start = event->dur < event->ts ? event->ts - event->dur : 0;
+    uint64_t from = start > reading->from ? start : reading->from;
+    uint64_t to = event->ts < reading->to ? event->ts : reading->to;
+    if (from >= to || to - from == event->dur)
+        return;
+    event->count = (uint64_t)((unsigned __int128)event->count * (to - from) / event->dur) ?: 1;
+    event->ts = to;
+    event->dur = to - from;
+}
+
 static void feed_events(struct feed *feed, struct event *events, size_t count)
 {
     struct reading *reading = feed->scan->reading;
     bool is_narrowed = feed->scan->is_narrowed;
     feed->pairing.has_gaps = feed->source->is_damaged;
     for (struct event *event = events; event < events + count; event++) {
+        if (is_narrowed && event->kind == EVENT_THROTTLED)
+            trim_rest(reading, event);
         if (is_narrowed && !is_wanted(reading, event))
             continue;
         if (is_narrowed && event->tid && event->kind != EVENT_EXIT)

@@ -245,10 +245,14 @@ static void take_other(struct gathering *gathering, const struct event *event,
                           ? find_row(gathering, account, event->pid, event->tid,
                                      place_in(definition->entry, event->values, account->index))
                           : row_of(gathering, account, event->pid, event->tid, "<not recorded>");
-    if (event->kind == EVENT_INLINE)
+    if (event->kind == EVENT_INLINE) {
         row->inlined++;
-    else
-        *(event->kind == EVENT_LOST ? &row->lost : &row->throttled) += event->count;
+    } else if (event->kind == EVENT_LOST) {
+        row->lost += event->count;
+    } else {
+        row->throttled += event->count;
+        row->throttled_ns += event->dur;
+    }
 }
 
 static __attribute__((noinline)) void take_any(void *context, const struct event *event,

@@ -22,8 +22,9 @@ struct row {
     const char *json;  /* members that give the value */
     struct tally tally;
     struct spread spread; /* of the calls that returned */
-    uint64_t inlined, throttled;
-    uint64_t lost; /* events, while it was the innermost open call */
+    uint64_t inlined;
+    uint64_t throttled_ns, throttled; /* the time at rest, and a guess at the calls in it */
+    uint64_t lost;                    /* events, while it was the innermost open call */
     struct row *next;
 };
 

@@ -25,7 +25,7 @@ void budget_set_limit(struct budget *budget, uint32_t limit, uint64_t now)
 {
     budget->limit = limit;
     budget->credit = most_credit(budget) / 4;
-    budget->spent = budget->strained_length = budget->strained_cost = 0;
+    budget->spent = budget->common = budget->strained_length = budget->strained_cost = 0;
     budget->reviewed = now;
 }
 
@@ -109,6 +109,16 @@ static void cool(struct budget *budget)
     budget->warm.len = kept;
 }
 
+static void share_common_cost(struct budget *budget)
+{
+    double total = 1;
+    vec_foreach(each, &budget->warm)
+        total += (double)(*each)->cost;
+    vec_foreach(each, &budget->warm)
+        (*each)->cost += (uint64_t)((double)budget->common * (double)(*each)->cost / total);
+    budget->common = 0;
+}
+
 static void note_strain(struct budget *budget, uint64_t passed)
 {
     if (budget->strained_length >= SECOND || passed > SECOND)
@@ -126,6 +136,7 @@ void budget_review(struct budget *budget, uint64_t now, struct gauges *changed)
     budget->clock += budget->spent + least < passed ? passed - budget->spent : least;
     budget->reviewed = now;
     note_strain(budget, passed);
+    share_common_cost(budget);
 
     budget->credit += (int64_t)(share(budget) * (double)passed);
     if (budget->credit > most_credit(budget))

@@ -33,6 +33,7 @@ struct budget {
     uint32_t limit; /* in parts per million of the time that passes */
     int64_t credit;
     uint64_t spent;    /* since the last review */
+    uint64_t common;   /* the part of that which the warm gauges are to share */
     uint64_t reviewed; /* when that was */
     uint64_t clock;    /* the time that passed less what was spent: the target's own */
     struct gauges warm;
@@ -55,6 +56,13 @@ static inline void budget_charge(struct budget *budget, struct gauge *gauge, uin
     }
     gauge->cost += cost;
     gauge->calls += calls;
+}
+
+/** For a cost that probes cause together. Each bears it in proportion to its own. */
+static inline void budget_charge_all(struct budget *budget, uint64_t cost)
+{
+    budget->spent += cost;
+    budget->common += cost;
 }
 
 /** 0 lifts the limit; the next review then wakes everything. */

@@ -7,6 +7,7 @@
 enum {
     OVERHEAD_OF_STOP = 12000,
     OVERHEAD_OF_RECORD = 40,
+    OVERHEAD_OF_REJECTION = 5,
 };
 
 /** `calls` is 1 for an entry. */

@@ -55,6 +55,8 @@ libptracer_a_SOURCES += \
 	src/engine/jump/stops.c \
 	src/engine/jump/ticks.c \
 	src/engine/jump/ticks.h \
+	src/engine/jump/tolls.c \
+	src/engine/jump/tolls.h \
 	src/engine/leave.c \
 	src/engine/leave.h \
 	src/engine/loop.c \

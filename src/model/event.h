@@ -43,7 +43,7 @@ enum event_kind {
     EVENT_MARK,      /* text */
     EVENT_LOST,      /* count */
     EVENT_SPEC,      /* text: the change, as it was typed */
-    EVENT_THROTTLED, /* about `count` calls of `definition` went unrecorded in `dur` before `ts` */
+    EVENT_THROTTLED, /* `definition` was not traced for `dur` before `ts`; `count` is a guess */
 };
 
 enum {

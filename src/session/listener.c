@@ -40,6 +40,12 @@ static void hook_hit(struct tracer *tracer, const struct hook *hook, const struc
         recording_add(*recording, NULL, &mark);
 }
 
+static void note_rest(struct watch *watch, const struct event *event)
+{
+    watch->throttled_ns += event->dur;
+    watch->recording->was_throttled = true;
+}
+
 static void hit(void *context, void *owner, struct event *event)
 {
     struct tracer *tracer = context;
@@ -50,6 +56,8 @@ static void hit(void *context, void *owner, struct event *event)
     }
     event->definition = event->kind == EVENT_LOST ? NULL : &watch->definition;
     watch->hits += event->kind == EVENT_ENTER || event->kind == EVENT_INLINE;
+    if (event->kind == EVENT_THROTTLED)
+        note_rest(watch, event);
     if (!(watch->policy.actions & ACTIONS_CONTROL) || event->kind > EVENT_INLINE)
         recording_add(watch->recording, &watch->policy, event);
     else if (tracer->is_started && !tracer->is_done)

@@ -54,6 +54,7 @@ struct recording {
     uint64_t doomed_position;
     size_t warning_count; /* of the open session */
     bool overflows_said, emptiness_said;
+    bool was_throttled;
     struct error *failure; /* for the tracer to take */
 };
 

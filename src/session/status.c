@@ -92,6 +92,7 @@ static void json_probes(const struct recording *recording, struct buffer *out)
         if ((*watch)->fallback)
             json_member_text(out, "reason", (*watch)->fallback);
         json_member_number(out, "hits", (*watch)->hits);
+        json_member_number(out, "throttled_ns", (*watch)->throttled_ns);
         buffer_add_byte(out, '}');
     }
 }
@@ -202,8 +203,9 @@ static void text_probes(const struct recording *recording, struct buffer *out)
     for (size_t i = 0; i < shown; i++) {
         const struct definition *definition = &sorted.items[i]->definition;
         const char *fallback = sorted.items[i]->fallback;
-        line_add(out, "  %-10s %12" PRIu64 "  %s@%s%s%s", definition->engine, sorted.items[i]->hits,
-                 definition->function, definition->module, fallback ? ": " : "",
+        line_add(out, "  %-10s %12" PRIu64 "  %s@%s%s%s%s", definition->engine,
+                 sorted.items[i]->hits, definition->function, definition->module,
+                 sorted.items[i]->throttled_ns ? " (throttled)" : "", fallback ? ": " : "",
                  fallback ? fallback : "");
     }
     if (shown < sorted.len)

@@ -74,5 +74,7 @@ void summary_say_written(const struct recording *recording, enum summary summary
         buffer_printf(&line, "; --keep left %zu of them", archive->finished.len);
     if (archive->lost)
         buffer_printf(&line, "; %" PRIu64 " more were lost", archive->lost);
+    if (recording->was_throttled)
+        buffer_add_text(&line, "; probes were throttled, so calls are missing");
     say("%s", buffer_text(&line));
 }

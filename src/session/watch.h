@@ -10,7 +10,7 @@ struct recording;
 struct watch {
     /* A hit touches only these. */
     struct recording *recording; /* NULL for a hook of libptracer-ctl */
-    uint64_t hits;
+    uint64_t hits, throttled_ns;
     struct policy policy;
     bool has_hidden_fields;
     struct definition definition; /* as it is recorded */

@@ -3,6 +3,7 @@
  * call on one thread and leave it on another.
  */
 #include "engine/jump/records.h"
+#include "engine/jump/tolls.h"
 
 enum {
     TICKS_PER_FORGETTING = 4
@@ -95,6 +96,8 @@ bool jump_poll(struct engine *engine, bool is_tick)
         return false;
     jumps->keepers.was_rung = jumps->is_busy = false;
     jump_drain_all(engine);
+    for (size_t i = 0; is_tick && i < engine->spaces.len; i++)
+        tolls_collect(engine->spaces.items[i]);
     vec_foreach(keeper, &jumps->keepers.all)
         keeper_listen(*keeper, !jumps->is_busy);
     if (is_tick && ++jumps->ticks % TICKS_PER_FORGETTING == 0)

@@ -10,6 +10,7 @@
 #include "engine/jump/patches.h"
 #include "engine/jump/posts.h"
 #include "engine/jump/shared.h"
+#include "engine/jump/tolls.h"
 #include "engine/overhead.h"
 
 #include <errno.h>
@@ -147,6 +148,7 @@ static struct error *update_held(struct space *space)
 {
     struct jump *jump = space->jump;
     jump_drain(space, NULL);
+    tolls_collect(space);
     jump->is_stale = false;
     patches_drop_orphans(space);
     bool was_refused = jump->refusal;

@@ -22,4 +22,10 @@ bool taps_add(struct space *space, struct taps *taps, const struct duty *duties,
 /** Frees the recipes too, unless they have been taken out. */
 void taps_free(struct engine *engine, struct taps *taps);
 
+/** NULL if no tap has this id. */
+static inline const struct recipe *recipe_find(const struct jump_engine *jumps, uint32_t id)
+{
+    return id < jumps->recipes.len ? jumps->recipes.items[id] : NULL;
+}
+
 void recipe_free(struct engine *engine, struct recipe *recipe);

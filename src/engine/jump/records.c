@@ -4,6 +4,7 @@
 #include "engine/calls.h"
 #include "engine/family.h"
 #include "engine/jump/posts.h"
+#include "engine/jump/recipes.h"
 #include "engine/overhead.h"
 
 enum {
@@ -28,12 +29,6 @@ static inline uint64_t time_of(struct drain *drain, uint64_t ticks)
 static inline struct bytes record_of(const struct lane *lane)
 {
     return bytes_of(lane->record, lane->next.size);
-}
-
-static inline const struct recipe *recipe_of(const struct drain *drain, uint32_t id)
-{
-    const struct jump_engine *jumps = drain->engine->jump;
-    return id < jumps->recipes.len ? jumps->recipes.items[id] : NULL;
 }
 
 /* Sets the event's values, for an exit of `call` or, if that is NULL, for an entry. */
@@ -106,7 +101,7 @@ static bool find_leaf(const struct drain *drain, const struct lane *lane,
     leaf->out_record = ring_peek_after(&lane->ring, lane->next.size, &leaf->out);
     if (!leaf->out_record || leaf->out.frame != lane->next.frame || leaf->out.ticks > until)
         return false;
-    const struct recipe *recipe = recipe_of(drain, leaf->out.id);
+    const struct recipe *recipe = recipe_find(drain->engine->jump, leaf->out.id);
     const struct portion *exit = recipe ? portion_for(recipe, entry->use.probe) : NULL;
     if (!exit || recipe->kind == TAP_ENTRY)
         return false;
@@ -297,7 +292,7 @@ static inline bool take(struct drain *drain, struct lane *lane, uint64_t until)
 {
     const struct record_header *header = &lane->next;
     uint64_t ts = time_of(drain, header->ticks);
-    const struct recipe *recipe = recipe_of(drain, header->id);
+    const struct recipe *recipe = recipe_find(drain->engine->jump, header->id);
     if (recipe)
         return recipe->kind == TAP_ENTRY ? take_entry(drain, lane, recipe, ts, until)
                                          : take_exit(drain, lane, recipe, ts);

@@ -1,7 +1,9 @@
 #include "engine/jump/shared.h"
 
+#include "base/clock.h"
 #include "engine/hold.h"
 #include "engine/jump/positions.h"
+#include "engine/jump/tolls.h"
 #include "engine/stops.h"
 #include "tracee/seccomp.h"
 #include "tracee/tracee.h"
@@ -163,6 +165,7 @@ static const char *give_ring(struct jump *jump, struct thread *thread)
     if (!thread->lane) {
         thread->lane = vec_pop(&jump->free_lanes);
         thread->lane->thread = thread;
+        thread->lane->tolls.collected = clock_now();
         vec_push(&jump->lanes, thread->lane);
     }
     thread->ring_state = RING_SETTLED;
@@ -245,6 +248,7 @@ void jump_drop_thread(struct thread *thread)
         return;
     struct jump *jump = thread_space(thread)->jump;
     jump_drain(thread_space(thread), thread);
+    tolls_collect_lane(lane);
     madvise(lane->ring.shared, ring_footprint(lane->ring.size), MADV_REMOVE);
     *lane = (struct lane){ring_reader_over(lane->ring.shared, lane->ring.size),
                           .address = lane->address};

@@ -109,6 +109,13 @@ struct patch {
     bool is_dirty, is_drafted;
 };
 
+/** A ring's counters, when the budget was last charged for them. */
+struct tolls {
+    uint64_t collected;
+    uint64_t waited, dropped;
+    uint32_t rejections[RING_REJECTION_SLOTS];
+};
+
 struct lane {
     struct ring_reader ring;
     remote_addr address;
@@ -116,6 +123,7 @@ struct lane {
     struct record_header next;
     const uint8_t *record; /* that `next` was read from */
     bool is_still;         /* its thread is stopped, so all of its records are old */
+    struct tolls tolls;
 };
 
 /** One mapping of rings, here and in the target. */

@@ -22,9 +22,13 @@ struct instant instant_now(void);
 void timebase_start(struct timebase *timebase, struct instant now);
 void timebase_advance(struct timebase *timebase, struct instant now);
 
+static inline uint64_t timebase_length(const struct timebase *timebase, uint64_t ticks)
+{
+    return (uint64_t)((unsigned __int128)ticks * timebase->rate >> 32);
+}
+
 /** For ticks that are not after the newest instant. */
 static inline uint64_t timebase_convert(const struct timebase *timebase, uint64_t ticks)
 {
-    unsigned __int128 age = (unsigned __int128)(timebase->newest.ticks - ticks) * timebase->rate;
-    return timebase->newest.nanoseconds - (uint64_t)(age >> 32);
+    return timebase->newest.nanoseconds - timebase_length(timebase, timebase->newest.ticks - ticks);
 }
