@@ -4,6 +4,7 @@
  *   arch.h    registers, the shape of calls, system calls and signal frames
  *   code.h    decoding, copies of displaced instructions, searches for idioms in code
  *   guard.h   the code that runs inside a target: its SIGTRAP handler and the system call gate
+ *   relay.h   more such code, which finishes a call that a stop has cut short
  *   abi.h     where arguments and results are
  *
  * Nothing here touches a process: each function works on the registers and bytes that it is given.
@@ -52,6 +53,13 @@ remote_addr arch_goroutine_slot(const struct regs *regs);
 
 /* System calls. */
 
+/** The kernel's own results for an interrupted call, which a program never sees. */
+enum {
+    ERESTARTSYS = 512,
+    ERESTARTNOHAND = 514, /* restart, unless a handler runs */
+    ERESTART_RESTARTBLOCK = 516
+};
+
 /** The call that a thread on a system call instruction is about to make. */
 long arch_syscall_ahead(const struct regs *regs);
 
@@ -66,7 +74,7 @@ void arch_set_syscall_result(struct regs *regs, long result);
 /** Whether the last system call instruction that the thread ran is the one that ends at `end`. */
 bool arch_came_from_syscall(const struct regs *regs, remote_addr end);
 
-/** Puts such a thread back into call `number`, as it is about to leave the kernel. */
+/** Puts a thread back into call `number`, or none for -1, as it is about to leave the kernel. */
 void arch_return_to_syscall(struct regs *regs, remote_addr end, long number);
 
 /** Moves the thread to the system call instruction at `address`, to make call `number`. */

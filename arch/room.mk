@@ -6,6 +6,7 @@ libptracer_a_SOURCES += \
 	arch/jump_plan.h \
 	arch/jump_ring.h \
 	arch/jump_stub.h \
+	arch/relay.h \
 	arch/x86_64/abi.c \
 	arch/x86_64/abi_code.c \
 	arch/x86_64/abi_registers.c \
@@ -27,4 +28,6 @@ libptracer_a_SOURCES += \
 	arch/x86_64/jump_thread.c \
 	arch/x86_64/regs.c \
 	arch/x86_64/regs.h \
+	arch/x86_64/relay.c \
+	arch/x86_64/relay_code.S \
 	arch/x86_64/step.c

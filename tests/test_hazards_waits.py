@@ -6,13 +6,13 @@ from itertools import cycle
 
 import pytest
 
-from harness import Target, attach, build, calls, ptracer, threads_of, wait_until
+from harness import Target, attach, build, calls, ptracer, status_of, threads_of, wait_until
 from harness.commands import PATIENCE, libc
-from harness.procfs import states_of
+from harness.procfs import mappings, states_of
 
 ENDLESS = ["epoll_wait", "epoll_pwait", "poll", "pselect", "sigtimedwait", "semtimedop", "read",
-           "timed_recv"]
-HALF_DONE = ["bulk_write", "recv_all"]
+           "raw_epoll", "timed_recv"]
+HALF_DONE = ["bulk_write", "bulk_pipe", "bulk_terminal", "bulk_sendmsg", "broken_write", "recv_all"]
 TIMED = ["epoll_wait", "epoll_pwait", "poll", "pselect", "sigtimedwait", "semtimedop", "nanosleep",
          "futex", "io_getevents", "timed_recv"]
 SPEC = ["-P", "traced_after_wait"]
@@ -31,12 +31,9 @@ def check_outcomes(lines, kinds):
     return {kind: int(took) for kind, _, took in outcomes}
 
 
-def send_ignored_signals(pid, to_process=False):
-    """Another thread can take one for the process. The manual says which waits outlast that."""
+def send_ignored_signals(pid):
     for tid in threads_of(pid):
         libc.tgkill(pid, tid, signal.SIGWINCH)
-    if to_process:
-        libc.kill(pid, signal.SIGCHLD)
 
 
 @pytest.fixture(params=["injecting", "no-inject"])
@@ -44,16 +41,75 @@ def options(request, engine):
     return [engine if request.param == "injecting" else "--no-inject", *SPEC]
 
 
-@pytest.mark.parametrize("kinds", [ENDLESS[:-1], ENDLESS[::-1], HALF_DONE],
-                         ids=["forwards", "backwards", "half-done"])
+@pytest.mark.parametrize("kinds", [ENDLESS, ENDLESS[::-1]], ids=["forwards", "backwards"])
 def test_waits_outlast_the_tracer(kinds, options):
     with waiting(0, kinds) as target:
         with attach(target, *options):
             ptracer("-p", target.pid, "-A", "traced_after_wait@arg1", "-P", "malloc")
-            if kinds != HALF_DONE:  # the manual says that a signal cuts these short
-                send_ignored_signals(target.pid, to_process="timed_recv" not in kinds)
+            send_ignored_signals(target.pid)
+            libc.kill(target.pid, signal.SIGCHLD)
             ptracer("-p", target.pid, "--trace=off")
         check_outcomes(target.ask(), kinds)
+
+
+@pytest.mark.parametrize("ending", ["stays", "detaches", "is-killed", "comes-again"])
+@pytest.mark.parametrize("kinds", [HALF_DONE, ["bulk_pipe"], ["recv_all"], ["timed_recv"]],
+                         ids=lambda kinds: "all" if kinds[1:] else kinds[0])
+def test_transfers_are_finished(kinds, ending, engine):
+    with waiting(0, kinds) as target:
+        tracer = attach(target, engine, *SPEC)
+        send_ignored_signals(target.pid)
+        ptracer("-p", target.pid, "-P", "malloc")
+        wait_until(lambda: states_of(target.pid) == {"S"}, "every thread to wait again")
+        if ending == "detaches":
+            tracer.detach()
+        elif ending != "stays":
+            tracer.kill()
+        if ending == "comes-again":
+            attach(target, engine, *SPEC).detach()
+        check_outcomes(target.ask(), kinds)
+
+
+def test_transfers_are_spared_without_injection():
+    with waiting(0, [*HALF_DONE, "poll"]) as target:
+        attach(target, "--no-inject", *SPEC).detach()
+        check_outcomes(target.ask(), [*HALF_DONE, "poll"])
+
+
+def test_the_relay_goes_with_the_tracer(engine):
+    def vdso():
+        start, end = next(entry[:2] for entry in mappings(target.pid) if entry[4] == "[vdso]")
+        with open(f"/proc/{target.pid}/mem", "rb") as memory:
+            memory.seek(start)
+            return memory.read(end - start)
+
+    with waiting(0, ["bulk_pipe"]) as target:
+        before = vdso()
+        with attach(target, engine, *SPEC):
+            check_outcomes(target.ask(), ["bulk_pipe"])
+        assert vdso() == before
+
+
+@pytest.mark.parametrize("kind", ["timed_recv", "raw_epoll", "epoll_wait", "bulk_pipe", "recv_all"])
+def test_a_signal_that_another_thread_takes_ends_no_wait(kind):
+    def is_asleep():
+        return status_of(target.pid)["State"][0] == "S"
+
+    def sleeps():
+        return status_of(target.pid)["voluntary_ctxt_switches"]
+
+    with Target(build("situations/waits.c"), 0, kind, "busy") as target:
+        wait_until(is_asleep, "the wait")
+        with attach(target, *SPEC):
+            wait_until(is_asleep, "the wait to go on")
+            before = sleeps()
+            ptracer("-p", target.pid, "-P", "traced_meanwhile")
+            if kind != "epoll_wait":  # which has a breakpoint on its way out
+                wait_until(lambda: sleeps() != before, "the tracer to notice the wait")
+            for _ in range(300):
+                libc.kill(target.pid, signal.SIGWINCH)
+                wait_until(lambda: not int(status_of(target.pid)["ShdPnd"], 16), "its delivery")
+            check_outcomes(target.ask(), [kind, "busy"])
 
 
 def test_waits_end_under_the_tracer(way):
@@ -92,6 +148,12 @@ def disturb_until_all_time_out(target, kinds, disturb):
 def test_timeouts_hold_through_attach_and_detach(kinds, options):
     with waiting(500, kinds) as target:
         disturb_until_all_time_out(target, kinds, lambda: attach(target, *options).detach())
+
+
+def test_a_socket_timeout_holds_with_no_other_thread_to_stop(engine):
+    with waiting(500, ["timed_recv"]) as target:
+        disturb_until_all_time_out(target, ["timed_recv"],
+                                   lambda: attach(target, engine, *SPEC).detach())
 
 
 def test_timeouts_hold_through_ignored_signals(way):

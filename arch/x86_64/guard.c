@@ -12,13 +12,6 @@ _Static_assert(offsetof(struct guard_slot, original) == GUARD_SLOT_ORIGINAL, "la
 _Static_assert(offsetof(struct guard_slot, turn) == GUARD_SLOT_TURN, "layout");
 _Static_assert(sizeof(struct guard_slot) == GUARD_SLOT_SIZE, "layout");
 
-/* The kernel's own results for an interrupted call, which a program never sees. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOHAND = 514,
-    ERESTART_RESTARTBLOCK = 516
-};
-
 extern const uint8_t x86_guard[], x86_guard_restorer[], x86_guard_end[];
 extern const uint8_t x86_gate[], x86_gate_end[];
 

@@ -124,7 +124,7 @@ bool arch_came_from_syscall(const struct regs *regs, remote_addr end)
 
 void arch_return_to_syscall(struct regs *regs, remote_addr end, long number)
 {
-    regs->gp.rip = end;
+    regs->gp.rip = regs->gp.rcx = end;
     regs->gp.orig_rax = number;
 }
 

@@ -22,6 +22,9 @@ typedef uint8_t trap_word;
 /** The system call by which a thread turns on features of the processor. */
 #define ARCH_SYS_FEATURES SYS_arch_prctl
 
+/** Not every machine has it; the relay would then need a fourth argument, for ppoll. */
+#define ARCH_SYS_POLL SYS_poll
+
 /** For PTRACE_POKEUSER, which costs less than setting every register. */
 #define ARCH_PC_OFFSET __builtin_offsetof(struct user, regs.rip)
 

@@ -171,6 +171,7 @@ static void space_inherit(struct space *space, const struct space *from, uint64_
     space->version = from->version;
     space->changes = from->changes;
     space->gate = from->gate;
+    space->relay = from->relay;
     space->any_syscall = from->any_syscall;
     space->published_action = from->published_action;
     modules_inherit(space, from);

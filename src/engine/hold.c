@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "engine/family.h"
+#include "engine/sleepers.h"
 #include "engine/stops.h"
 #include "engine/trap/masks.h"
-#include "engine/trap/scratch.h"
 #include "tracee/tracee.h"
 
 #include <errno.h>
@@ -15,18 +15,11 @@
 /* How long a thread may take to stop before we ask whether it is dead. */
 #define SUSPICION (5 * MILLISECOND)
 
-static bool can_sleep_on(struct thread *thread)
-{
-    remote_addr pc;
-    return wait_observe(&thread->wait, thread->tid, &pc) &&
-           !scratch_holds(thread_space(thread), pc);
-}
-
 static bool can_be_spared(struct thread *thread)
 {
     struct status status;
     bool must_lose_ring = thread->lane && thread_space(thread)->chore == CHORE_LEAVE;
-    return can_sleep_on(thread) && !must_lose_ring && procfs_status(thread->tid, &status) &&
+    return sleeper_is_light(thread) && !must_lose_ring && procfs_status(thread->tid, &status) &&
            !(status.blocked & SIGNAL_BIT(SIGTRAP)) && !masks_believes(thread, status.blocked);
 }
 
@@ -116,7 +109,7 @@ struct error *hold_wakers(struct space *space)
         uint64_t sleeps = thread->wait.sleeps;
         if (!thread->spared)
             continue;
-        thread->spared = can_sleep_on(thread) && thread->wait.sleeps == sleeps;
+        thread->spared = sleeper_is_light(thread) && thread->wait.sleeps == sleeps;
         if (thread->spared)
             thread->seen = space->changes;
         else
@@ -187,11 +180,16 @@ static bool borrow(struct thread *thread)
     if (thread->in_vfork || thread->delivery_sp)
         return false;
     if (stop_peek(thread->tid).kind == STOP_NONE) {
-        can_sleep_on(thread);
+        sleeper_is_light(thread);
         tracee_interrupt(thread->tid);
     }
-    return is_quiet(stop_await(thread->tid, clock_now() + BORROWING_PATIENCE)) &&
-           thread_fetch_regs(thread) && !thread_has_trap_pending(thread);
+    uint64_t deadline = clock_now() + BORROWING_PATIENCE;
+    struct stop stop;
+    while ((stop = stop_await(thread->tid, deadline)).kind == STOP_SYSCALL) {
+        thread->must_stop = true;
+        stop_serve(thread_engine(thread), stop);
+    }
+    return is_quiet(stop) && thread_fetch_regs(thread) && !thread_has_trap_pending(thread);
 }
 
 static bool make_ready(struct thread *thread, bool may_borrow)

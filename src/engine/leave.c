@@ -6,6 +6,7 @@
 #include "engine/hold.h"
 #include "engine/jump/jump.h"
 #include "engine/modules.h"
+#include "engine/sleepers.h"
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/leftovers.h"
@@ -21,8 +22,8 @@ static void let_go(struct thread *thread)
 {
     pid_t tid = thread->tid;
     bool held = thread->held;
-    if (held && thread->wait.restarting)
-        wait_resume(&thread->wait, &thread_space(thread)->memory, tid, 0);
+    if (held)
+        sleeper_resume(thread, 0);
     if (thread->named)
         thread_report_name(thread);
     thread_drop(thread, EXIT_CUT);
@@ -115,6 +116,7 @@ static struct error *clean(struct space *space)
     space->armed = false;
     TRY(error_first(err, sites_disarm_all(space)));
     TRY(hold_wakers(space));
+    TRY(relay_close(&space->relay, &space->memory, &space->layout));
     TRY(release_guests(space));
     if (!space->processes.len)
         return NULL;

@@ -5,10 +5,10 @@
 #include "engine/jump/jump.h"
 #include "engine/overhead.h"
 #include "engine/probes.h"
+#include "engine/sleepers.h"
 #include "engine/stops.h"
 #include "engine/trap/guard.h"
 #include "engine/trap/sites.h"
-#include "tracee/tracee.h"
 
 #include <sched.h>
 
@@ -18,37 +18,16 @@
 #define TICK (25 * MILLISECOND)
 
 enum {
-    THREADS_PER_TICK = 16,
+
     TICKS_PER_CHECK = 8,
     ORPHAN_TICKS = 80
 };
-
-/* A signal that a process ignores wakes its leader, or a thread that was woken before. */
-static void observe_waits(struct engine *engine)
-{
-    size_t count = 0;
-    size_t first = engine->tick_count * THREADS_PER_TICK;
-    for (size_t i = 0; i < engine->spaces.len && count < THREADS_PER_TICK; i++) {
-        const struct space *space = engine->spaces.items[(first + i) % engine->spaces.len];
-        size_t limit = count + THREADS_PER_TICK;
-        for (size_t j = 0; j < space->threads.len && count < limit; j++) {
-            struct thread *thread = space->threads.items[(first + j) % space->threads.len];
-            remote_addr pc;
-            if (space->threads.len > THREADS_PER_TICK && !thread->was_woken &&
-                thread->tid != thread->process->pid)
-                continue;
-            if (wait_observe(&thread->wait, thread->tid, &pc) && wait_is_overdue(&thread->wait))
-                tracee_interrupt(thread->tid);
-            count++;
-        }
-    }
-}
 
 static void tick(struct engine *engine, uint64_t now)
 {
     engine->next_tick = now + TICK;
     jump_poll(engine, true);
-    observe_waits(engine);
+    sleepers_observe(engine);
     if (engine->tick_count > ORPHAN_TICKS)
         family_release_orphans(engine, engine->tick_count - ORPHAN_TICKS);
     for (size_t i = engine->tick_count++ % TICKS_PER_CHECK; i < engine->spaces.len;

@@ -70,6 +70,8 @@ libptracer_a_SOURCES += \
 	src/engine/seize.h \
 	src/engine/shelf.c \
 	src/engine/shelf.h \
+	src/engine/sleepers.c \
+	src/engine/sleepers.h \
 	src/engine/state.h \
 	src/engine/stops.c \
 	src/engine/stops.h \

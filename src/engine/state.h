@@ -51,7 +51,8 @@ struct thread {
     bool watches_call; /* to be resumed as far as its system call's next stop */
     bool in_syscall;   /* between those stops, so that it cannot run the program's code */
     struct wait wait;
-    bool was_woken; /* a wait of its own has needed a rescue */
+    bool is_half_done; /* it is leaving a transfer that the stop has cut short */
+    bool was_woken;    /* a wait of its own has needed a rescue */
 
     struct belief beliefs[4]; /* the newest first */
     unsigned belief_count;
@@ -137,6 +138,7 @@ struct space {
     bool has_go;
     bool handles_trap; /* the program has had a handler of its own for SIGTRAP */
     bool may_heal;
+    bool is_stirring;  /* it has had a hit or a signal since its sleepers were observed */
     uint64_t version;  /* the engine's, when its probes were last placed */
     uint64_t armed_at; /* `changes` when the guard and the hooks were all in */
     uint64_t changes;  /* counts our writes, to tell which of them a forked child has */
@@ -148,6 +150,7 @@ struct space {
     struct map covers;       /* by the address of the function */
     VEC(struct cover *) armed_covers;
     struct gate gate;
+    struct relay relay;
     VEC(struct scratch_arena *) arenas; /* the guard is in the first */
     struct signal_action published_action;
     VEC(unsigned) unused_masks;

@@ -2,7 +2,7 @@
 
 #include "engine/family.h"
 #include "engine/jump/jump.h"
-#include "engine/shelf.h"
+#include "engine/sleepers.h"
 #include "engine/trap/hit.h"
 #include "engine/trap/masks.h"
 #include "engine/trap/signals.h"
@@ -19,8 +19,8 @@ void thread_resume(struct thread *thread, int number)
     thread->seen = space->changes;
     if (stops_again)
         tracee_interrupt(thread->tid);
-    if (thread->wait.restarting && !stops_again)
-        wait_resume(&thread->wait, &space->memory, thread->tid, number);
+    else
+        sleeper_resume(thread, number);
     tracee_resume(thread->tid, thread->watches_call ? RESUME_TO_SYSCALL : RESUME_RUN, number);
 }
 
@@ -42,24 +42,11 @@ void thread_store_regs(struct thread *thread)
         tracee_set_regs(thread->tid, &thread->regs);
 }
 
-/* The system call wrappers of a C library or of Go do not use their arguments again. */
-static bool is_in_wrapper(const struct thread *thread)
-{
-    const struct space *space = thread_space(thread);
-    const struct module *module = layout_find(&space->layout, arch_pc(&thread->regs));
-    return module && shelf_entry(space->engine, module->image)->is_runtime;
-}
-
 bool thread_fetch_regs(struct thread *thread)
 {
     if (!tracee_regs(thread->tid, &thread->regs))
         return false;
-    if (arch_syscall_current(&thread->regs) >= 0 && arch_is_native(&thread->regs) &&
-        wait_rescue(&thread->wait, &thread_space(thread)->memory, thread->tid, &thread->regs,
-                    is_in_wrapper(thread))) {
-        thread->was_woken = true;
-        tracee_set_regs(thread->tid, &thread->regs);
-    }
+    sleeper_rescue(thread);
     return true;
 }
 
@@ -100,6 +87,7 @@ static void serve_signal(struct thread *thread, int number)
 {
     if (!thread_fetch_regs(thread))
         return;
+    thread_space(thread)->is_stirring = true;
     jump_note_stop(thread);
     if (jump_absorb_fault(thread, number))
         thread_resume(thread, 0);
@@ -109,10 +97,7 @@ static void serve_signal(struct thread *thread, int number)
 
 static void serve_syscall(struct thread *thread)
 {
-    thread->watches_call = thread->in_syscall = tracee_enters_syscall(thread->tid);
-    /* The kernel only restarts a call on its way through the code that delivers signals. */
-    if (!thread->in_syscall && thread_fetch_regs(thread))
-        thread->must_stop = wait_is_fragile(&thread->regs);
+    thread->must_stop |= sleeper_pass(thread);
     thread_resume(thread, 0);
 }
 

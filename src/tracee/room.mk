@@ -1,4 +1,6 @@
 libptracer_a_SOURCES += \
+	src/tracee/descriptors.c \
+	src/tracee/descriptors.h \
 	src/tracee/inject.c \
 	src/tracee/inject.h \
 	src/tracee/launch.c \
@@ -15,6 +17,8 @@ libptracer_a_SOURCES += \
 	src/tracee/permission.h \
 	src/tracee/procfs.c \
 	src/tracee/procfs.h \
+	src/tracee/relay.c \
+	src/tracee/relay.h \
 	src/tracee/scene.c \
 	src/tracee/scene.h \
 	src/tracee/seccomp.c \

@@ -1,19 +1,14 @@
 #include "tracee/waits.h"
 
 #include "base/clock.h"
+#include "tracee/descriptors.h"
 #include "tracee/tracee.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-
-/* The kernel's own result, which a program never sees: restart, unless a handler runs. */
-#define ERESTARTNOHAND 514
-
-#define LONGEST_TIMEOUT_SECONDS (1L << 32)
 
 enum timeout_kind {
     TIMEOUT_NONE,
@@ -64,16 +59,14 @@ static const struct fragile_call *fragile_call(long number)
 
 static bool may_time_out(const struct fragile_call *call, pid_t tid, uint64_t argument)
 {
-    char path[64];
-    struct stat file;
+
     switch (call->kind) {
     case TIMEOUT_MILLISECONDS:
         return (int)argument > 0;
     case TIMEOUT_TIMESPEC:
         return argument != 0;
     case TIMEOUT_RECEIVING:
-        snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, (int)argument);
-        return stat(path, &file) == 0 && S_ISSOCK(file.st_mode);
+        return descriptor_is_socket(tid, (int)argument);
     default:
         return call->kind != TIMEOUT_NONE;
     }
@@ -115,23 +108,31 @@ static uint64_t time_since(struct processor_time then)
     return known ? now.nanoseconds - then.nanoseconds : 0;
 }
 
-static uint64_t timeout_of_socket(pid_t tid, int descriptor, int option)
-{
-    struct status status = {0};
-    struct timeval length;
-    socklen_t size = sizeof length;
-    procfs_status(tid, &status);
-    AUTO_FD int process = (int)syscall(SYS_pidfd_open, status.pid, 0);
-    AUTO_FD int copy = (int)syscall(SYS_pidfd_getfd, process, descriptor, 0);
-    if (getsockopt(copy, SOL_SOCKET, option, &length, &size) != 0 ||
-        length.tv_sec >= LONGEST_TIMEOUT_SECONDS)
-        return 0;
-    return length.tv_sec * SECOND + length.tv_usec * MICROSECOND;
-}
-
 static bool is_on_socket(const struct fragile_call *call)
 {
     return call->kind == TIMEOUT_RECEIVING || call->kind == TIMEOUT_SENDING;
+}
+
+static uint64_t timeout_of_socket(const struct fragile_call *call, pid_t tid, uint64_t number)
+{
+    struct descriptor socket = descriptor_examine(tid, (int)number);
+    return call->kind == TIMEOUT_SENDING ? socket.sending_timeout : socket.receiving_timeout;
+}
+
+static bool takes_what_comes(const struct blocked_call *call)
+{
+    uint64_t flags = call->number == SYS_recvfrom  ? call->arguments[3]
+                     : call->number == SYS_recvmsg ? call->arguments[2]
+                                                   : 0;
+    return call->number != SYS_recvmmsg && !(flags & MSG_WAITALL);
+}
+bool wait_can_be_resumed(pid_t tid, const struct blocked_call *blocked)
+{
+    const struct fragile_call *call = fragile_call(blocked->number);
+    if (!call || call->kind == TIMEOUT_HIDDEN || call->kind == TIMEOUT_SENDING)
+        return false;
+    return call->kind != TIMEOUT_RECEIVING ||
+           (takes_what_comes(blocked) && timeout_of_socket(call, tid, blocked->arguments[0]));
 }
 
 /* In nanoseconds; 0 if the call has none that can be changed. */
@@ -141,8 +142,7 @@ static uint64_t timeout_of(const struct fragile_call *call, const struct memory 
     uint64_t argument = arch_syscall_argument(regs, call->argument);
     struct timespec length;
     if (is_on_socket(call))
-        return timeout_of_socket(memory->tid, (int)argument,
-                                 call->kind == TIMEOUT_SENDING ? SO_SNDTIMEO : SO_RCVTIMEO);
+        return timeout_of_socket(call, memory->tid, argument);
     if (call->kind == TIMEOUT_MILLISECONDS && (int)argument > 0)
         return (int)argument * MILLISECOND;
     if (call->kind == TIMEOUT_TIMESPEC && argument &&
@@ -205,7 +205,8 @@ static void shorten(struct wait *wait, const struct fragile_call *call, const st
     arch_set_syscall_argument(regs, call->argument, argument);
 }
 
-void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number)
+void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number,
+                 const struct relay_job *relay)
 {
     struct regs regs;
     struct status status;
@@ -216,6 +217,11 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
     const struct fragile_call *call = fragile_call(arch_syscall_current(&regs));
     uint64_t now = clock_now();
     uint64_t left = wait->deadline > now ? wait->deadline - now : 0;
+    if (is_on_socket(call) && relay &&
+        relay_wait(relay, call->kind == TIMEOUT_SENDING ? POLLOUT : POLLIN, wait->deadline)) {
+        *wait = (struct wait){0};
+        return;
+    }
     wait->on_socket = is_on_socket(call);
     wait->sleeps = left ? status.sleeps + 1 : 0;
     if (!wait->on_socket)

@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "arch/arch.h"
-#include "tracee/memory.h"
-#include "tracee/procfs.h"
+#include "tracee/relay.h"
 
 /** What is known of one thread's wait. Zeroed is nothing. */
 struct wait {
@@ -34,8 +32,15 @@ bool wait_observe(struct wait *wait, pid_t tid, remote_addr *pc);
 bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, struct regs *regs,
                  bool may_shorten);
 
-/** Just before a rescued thread runs on, with signal `number` or 0: sets the timeout. */
-void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number);
+/**
+ * Just before a rescued thread runs on, with signal `number` or 0: sets the timeout. A socket's
+ * cannot be set, so with no `relay` it starts again, and wait_is_overdue says when to end it.
+ */
+void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number,
+                 const struct relay_job *relay);
+
+/** Whether a call is one of these waits, and is sure to go on as it was after a stop. */
+bool wait_can_be_resumed(pid_t tid, const struct blocked_call *blocked);
 
 /** Whether a wait that has just been observed needs a stop, to end when it would have. */
 bool wait_is_overdue(const struct wait *wait);

@@ -23,7 +23,6 @@
 #include <sys/wait.h>
 
 #define ANY LONG_MIN /* a thread, result or depth that the target cannot foretell */
-#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 #define INCREMENT(variable) __atomic_fetch_add(&(variable), 1, __ATOMIC_SEQ_CST)
 
 struct expected_call {

@@ -14,6 +14,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
+
 /** Keeps a function whole, called, and true to the calling convention. */
 #ifdef __clang__
 #define TRACED __attribute__((noinline, weak))

@@ -1,6 +1,7 @@
 /*
  * Usage: waits MILLISECONDS CALL... One thread for each call waits in it, the main thread in the
  * first. Every wait must time out, or with 0 be ended by the request, and none may be interrupted.
+ * A child reads that request, so that one call makes a program with one thread.
  */
 #include "target.h"
 
@@ -8,12 +9,15 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
+#include <pty.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
 #include <sys/sem.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
 #include <time.h>
 
 enum {
@@ -41,6 +45,11 @@ static int watch(struct wait *wait)
 static bool in_epoll_wait(struct wait *wait)
 {
     return epoll_wait(watch(wait), &(struct epoll_event){0}, 1, limit ?: -1) == !limit;
+}
+
+static bool in_raw_epoll(struct wait *wait)
+{
+    return syscall(SYS_epoll_wait, watch(wait), &(struct epoll_event){0}, 1, limit ?: -1) == !limit;
 }
 
 static bool in_epoll_pwait(struct wait *wait)
@@ -115,18 +124,60 @@ static bool in_timed_recv(struct wait *wait)
     return limit ? got == -1 && errno == EAGAIN : got == 1;
 }
 
-/* These two have done part of their work, and would return a short count. */
+/* These have done part of their work, and would return a short count. */
+
+static unsigned bulk[BULK / sizeof(unsigned)];
+static struct iovec pieces[] = {
+    {bulk, 4}, {bulk + 1, BULK / 2}, {bulk, 0}, {bulk + 1 + COUNT_OF(bulk) / 2, BULK / 2 - 4}};
 
 static bool in_bulk_write(struct wait *wait)
 {
-    static char bulk[BULK];
     return write(wait->ends[0], bulk, BULK) == BULK;
+}
+
+static bool in_bulk_pipe(struct wait *wait)
+{
+    return writev(wait->ends[0], pieces, COUNT_OF(pieces)) == BULK;
+}
+
+static bool in_bulk_terminal(struct wait *wait)
+{
+    return in_bulk_write(wait);
+}
+
+static bool in_bulk_sendmsg(struct wait *wait)
+{
+    struct msghdr message = {.msg_iov = pieces, .msg_iovlen = COUNT_OF(pieces)};
+    return sendmsg(wait->ends[0], &message, 0) == BULK;
+}
+
+/* Its peer closes, which gives the count so far and no SIGPIPE. */
+static bool in_broken_write(struct wait *wait)
+{
+    sigset_t pending;
+    ssize_t done = write(wait->ends[0], bulk, BULK);
+    sigpending(&pending);
+    return done > 0 && done < BULK && !sigismember(&pending, SIGPIPE);
 }
 
 static bool in_recv_all(struct wait *wait)
 {
-    REQUIRE(write(wait->ends[1], "", 1) == 1);
-    return recv(wait->ends[0], (char[2]){0}, 2, MSG_WAITALL) == 2;
+    REQUIRE(write(wait->ends[1], "a", 1) == 1);
+    char got[3] = "";
+    return recv(wait->ends[0], got, 2, MSG_WAITALL) == 2 && !strcmp(got, "ab");
+}
+
+TRACED long traced_meanwhile(long count)
+{
+    return count + 1;
+}
+
+/* No wait: each of its hits lets it take a signal that has woken another thread. */
+static bool in_busy(struct wait *wait)
+{
+    for (long count = 0; poll(&(struct pollfd){wait->ends[0], POLLIN}, 1, 0) != 1;)
+        count = traced_meanwhile(count);
+    return true;
 }
 
 #define KIND(name)       \
@@ -136,21 +187,51 @@ static bool in_recv_all(struct wait *wait)
 static const struct kind {
     const char *name;
     bool (*waits_well)(struct wait *wait);
-} kinds[] = {KIND(epoll_wait),   KIND(epoll_pwait), KIND(poll),       KIND(pselect),
-             KIND(sigtimedwait), KIND(nanosleep),   KIND(futex),      KIND(io_getevents),
-             KIND(semtimedop),   KIND(read),        KIND(timed_recv), KIND(bulk_write),
-             KIND(recv_all)};
+} kinds[] = {KIND(epoll_wait),   KIND(epoll_pwait), KIND(poll),          KIND(pselect),
+             KIND(sigtimedwait), KIND(nanosleep),   KIND(futex),         KIND(io_getevents),
+             KIND(semtimedop),   KIND(read),        KIND(timed_recv),    KIND(bulk_write),
+             KIND(recv_all),     KIND(bulk_pipe),   KIND(bulk_terminal), KIND(bulk_sendmsg),
+             KIND(broken_write), KIND(raw_epoll),   KIND(busy)};
+
+static void open_ends(struct wait *wait)
+{
+    int *ends = wait->ends;
+    struct termios raw = {0};
+    cfmakeraw(&raw);
+    if (wait->kind->waits_well == in_bulk_terminal) {
+        REQUIRE(openpty(&ends[1], &ends[0], NULL, &raw, NULL) == 0);
+    } else if (wait->kind->waits_well == in_bulk_pipe) {
+        int both[2];
+        REQUIRE(pipe(both) == 0);
+        ends[0] = both[1], ends[1] = both[0];
+    } else {
+        REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    }
+}
+
+static void take_bulk(int from)
+{
+    static char got[BULK];
+    ssize_t size = 1;
+    size_t done = 0;
+    while (done < BULK && (size = read(from, got + done, BULK - done)) > 0)
+        done += size;
+    if (memcmp(got, bulk, done) != 0)
+        print_line("bulk garbled 0");
+}
 
 static void end_wait(struct wait *wait)
 {
-    static char bulk[BULK];
-    REQUIRE(write(wait->ends[1], "", 1) == 1);
-    if (wait->kind->waits_well == in_bulk_write)
-        recv(wait->ends[1], bulk, BULK, MSG_WAITALL);
+    if (!strncmp(wait->kind->name, "bulk", 4))
+        take_bulk(wait->ends[1]);
+    else if (wait->kind->waits_well == in_broken_write)
+        shutdown(wait->ends[1], SHUT_RDWR);
     else if (wait->kind->waits_well == in_sigtimedwait)
-        kill(getpid(), SIGRTMIN);
+        kill(getppid(), SIGRTMIN);
     else if (wait->kind->waits_well == in_semtimedop)
         semop(wait->semaphore, &(struct sembuf){0, 1, 0}, 1);
+    else
+        send(wait->ends[1], "b", 1, 0);
 }
 
 TRACED long traced_after_wait(long index)
@@ -179,7 +260,8 @@ static void *do_wait(void *which)
     traced_after_wait(wait - waits);
     if (wait->semaphore >= 0)
         semctl(wait->semaphore, 0, IPC_RMID);
-    shutdown(wait->ends[0], SHUT_WR);
+    if (!good)
+        close(wait->ends[0]); /* or the child would wait for the rest */
     print_line("%s %s %ld", wait->kind->name,
                good             ? "good"
                : error == EINTR ? "interrupted"
@@ -188,12 +270,14 @@ static void *do_wait(void *which)
     return NULL;
 }
 
-static void *end_waits_on_request(void *unused)
+static void end_waits_on_request(void)
 {
+    for (int i = 0; i < wait_count; i++)
+        close(waits[i].ends[0]);
     read_request();
     for (int i = 0; i < wait_count; i++)
         end_wait(&waits[i]);
-    return unused;
+    _exit(0);
 }
 
 int main(int argc, char **argv)
@@ -209,18 +293,23 @@ int main(int argc, char **argv)
         struct wait *wait = &waits[wait_count];
         for (wait->kind = kinds; strcmp(wait->kind->name, argv[wait_count + 2]) != 0;)
             wait->kind++;
-        REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, wait->ends) == 0);
+        open_ends(wait);
         wait->semaphore =
             wait->kind->waits_well == in_semtimedop ? semget(IPC_PRIVATE, 1, 0600) : -1;
-        if (wait_count > 0)
-            pthread_create(&wait->thread, NULL, do_wait, wait);
     }
-    if (!limit)
-        pthread_create(&waits[0].thread, NULL, end_waits_on_request, NULL);
+    for (unsigned i = 0; i < COUNT_OF(bulk); i++)
+        bulk[i] = i;
+    pid_t child = limit ? 0 : fork();
+    if (!limit && !child)
+        end_waits_on_request();
+    for (int i = 1; i < wait_count; i++)
+        pthread_create(&waits[i].thread, NULL, do_wait, &waits[i]);
     print_line("ready %d", getpid());
     do_wait(&waits[0]);
     for (int i = 1; i < wait_count; i++)
         pthread_join(waits[i].thread, NULL);
+    if (child)
+        waitpid(child, NULL, 0);
     print_line("ok");
     while (read_request())
         continue;

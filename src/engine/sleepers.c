@@ -1,0 +1,160 @@
+#include "engine/sleepers.h"
+
+#include "engine/shelf.h"
+#include "engine/trap/scratch.h"
+#include "tracee/seccomp.h"
+#include "tracee/tracee.h"
+
+enum {
+    THREADS_PER_TICK = 16
+};
+
+/* The system call wrappers of a C library or of Go do not use their arguments again. */
+static bool is_in_wrapper(const struct space *space, remote_addr pc)
+{
+    const struct module *module = layout_find(&space->layout, pc);
+    return module && shelf_entry(space->engine, module->image)->is_runtime;
+}
+
+/* Go goes on after a short count by itself, and its stacks have no room. */
+static bool may_relay(const struct space *space)
+{
+    return space->injected && !space->has_go;
+}
+
+static bool has_failure_hook(const struct space *space, remote_addr pc)
+{
+    const struct module *module = layout_find(&space->layout, pc);
+    if (module)
+        vec_foreach(hook, &shelf_entry(space->engine, module->image)->hooks)
+            if (hook->hook == HOOK_FAILURE && module->bias + hook->wait_end == pc)
+                return true;
+    return false;
+}
+
+/*
+ * A signal for the process wakes one thread, but any that we resume can take it first. The woken
+ * one then leaves its call with no stop, unless it was resumed only as far as that call's end.
+ */
+static bool needs_escort(const struct thread *thread, remote_addr pc)
+{
+    const struct space *space = thread_space(thread);
+    return thread->process->thread_count > 1 && !space->has_go && !has_failure_hook(space, pc);
+}
+
+bool sleeper_is_light(struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    remote_addr pc;
+    return wait_observe(&thread->wait, thread->tid, &pc) && !scratch_holds(space, pc) &&
+           !relay_holds(&space->layout, pc);
+}
+
+void sleeper_rescue(struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    struct regs *regs = &thread->regs;
+    uint64_t deadline;
+    thread->is_half_done = false;
+    if (!arch_is_native(regs))
+        return;
+    bool was_relayed = relay_leave(&space->memory, &space->layout, regs, &deadline);
+    if (deadline)
+        thread->wait = (struct wait){.deadline = deadline, .restarting = true};
+    bool is_rescued = false;
+    if (arch_syscall_current(regs) >= 0) {
+        is_rescued = wait_rescue(&thread->wait, &space->memory, thread->tid, regs,
+                                 is_in_wrapper(space, arch_pc(regs)));
+        thread->is_half_done = relay_is_due(&space->memory, thread->tid, regs);
+    }
+    if (was_relayed || is_rescued)
+        tracee_set_regs(thread->tid, regs);
+    if (is_rescued || thread->is_half_done) {
+        thread->was_woken = true;
+        thread->watches_call |= !space->holding && needs_escort(thread, arch_pc(regs));
+    }
+}
+
+void sleeper_resume(struct thread *thread, int number)
+{
+    if (!thread->is_half_done && !thread->wait.restarting)
+        return;
+    struct space *space = thread_space(thread);
+    struct relay_job job = {&space->relay, &space->memory, &space->layout, thread->tid};
+    const struct relay_job *relay = may_relay(space) && !number ? &job : NULL;
+    if (thread->wait.restarting)
+        wait_resume(&thread->wait, &space->memory, thread->tid, number, relay);
+    if (thread->is_half_done && relay)
+        relay_finish(relay);
+    thread->is_half_done = false;
+}
+
+bool sleeper_pass(struct thread *thread)
+{
+    thread->watches_call = thread->in_syscall = tracee_enters_syscall(thread->tid);
+    if (thread->in_syscall) {
+        thread->wait.sleeps += thread->wait.sleeps != 0; /* this stop is one */
+        return false;
+    }
+    if (!tracee_regs(thread->tid, &thread->regs))
+        return false;
+    sleeper_rescue(thread);
+    /* The kernel only restarts a call on its way through the code that delivers signals. */
+    return wait_is_fragile(&thread->regs) || thread->is_half_done;
+}
+
+/* It takes a stop to begin, which must do no harm itself. */
+static void escort(struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    struct blocked_call call;
+    struct status status;
+    if (thread->watches_call || !procfs_blocked_call(thread->tid, &call) ||
+        !needs_escort(thread, call.pc) || !procfs_status(thread->tid, &status) ||
+        status.state != 'S' || !seccomp_is_as_ours(&status))
+        return;
+    if (!(is_in_wrapper(space, call.pc) && wait_can_be_resumed(thread->tid, &call)) &&
+        !relay_can_finish(&space->memory, thread->tid, &call))
+        return;
+    wait_observe(&thread->wait, thread->tid, &call.pc);
+    thread->watches_call = true;
+    tracee_interrupt(thread->tid);
+}
+
+static struct thread *thread_in_turn(const struct space *space, size_t index)
+{
+    return space->threads
+        .items[(space->engine->tick_count * THREADS_PER_TICK + index) % space->threads.len];
+}
+
+/* A signal that a process ignores wakes its leader, or a thread that was woken before. */
+static size_t observe(const struct space *space)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < space->threads.len && count < THREADS_PER_TICK; i++) {
+        struct thread *thread = thread_in_turn(space, i);
+        remote_addr pc;
+        if (space->threads.len > THREADS_PER_TICK && !thread->was_woken &&
+            thread->tid != thread->process->pid)
+            continue;
+        if (wait_observe(&thread->wait, thread->tid, &pc) && wait_is_overdue(&thread->wait))
+            tracee_interrupt(thread->tid);
+        count++;
+    }
+    return count;
+}
+
+void sleepers_observe(struct engine *engine)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < engine->spaces.len && count < THREADS_PER_TICK; i++) {
+        struct space *space =
+            engine->spaces.items[(engine->tick_count * THREADS_PER_TICK + i) % engine->spaces.len];
+        count += observe(space);
+        /* Where we resume nobody, no signal goes astray, and sleepers are left alone. */
+        bool escorts = space->is_stirring && may_relay(space) && space->threads.len > 1;
+        for (size_t j = 0; escorts && j < space->threads.len && j < THREADS_PER_TICK; j++)
+            escort(thread_in_turn(space, j));
+        space->is_stirring = false;
+    }
+}

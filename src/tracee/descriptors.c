@@ -1,0 +1,55 @@
+#include "tracee/descriptors.h"
+
+#include "base/clock.h"
+#include "tracee/procfs.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+static mode_t mode_of(pid_t tid, int number)
+{
+    char path[64];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, number);
+    return stat(path, &file) == 0 ? file.st_mode : 0;
+}
+
+bool descriptor_is_socket(pid_t tid, int number)
+{
+    return S_ISSOCK(mode_of(tid, number));
+}
+
+static uint64_t timeout_of(int socket, int option)
+{
+    struct timeval length;
+    socklen_t size = sizeof length;
+    if (getsockopt(socket, SOL_SOCKET, option, &length, &size) != 0 ||
+        length.tv_sec >= LONGEST_TIMEOUT_SECONDS)
+        return 0;
+    return length.tv_sec * SECOND + length.tv_usec * MICROSECOND;
+}
+
+struct descriptor descriptor_examine(pid_t tid, int number)
+{
+    mode_t mode = mode_of(tid, number);
+    struct status status;
+    /* Closing a copy of a file's descriptor can flush it, and take the error that comes of that. */
+    if (!(S_ISSOCK(mode) || S_ISFIFO(mode) || S_ISCHR(mode)) || !procfs_status(tid, &status))
+        return (struct descriptor){0};
+    AUTO_FD int process = (int)syscall(SYS_pidfd_open, status.pid, 0);
+    AUTO_FD int copy = (int)syscall(SYS_pidfd_getfd, process, number, 0);
+    if (copy < 0)
+        return (struct descriptor){0};
+    bool blocks = !(fcntl(copy, F_GETFL) & O_NONBLOCK);
+    int type;
+    socklen_t size = sizeof type;
+    if (getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &size) != 0)
+        return (struct descriptor){.is_stream = blocks && (S_ISFIFO(mode) || isatty(copy))};
+    return (struct descriptor){.is_socket = true,
+                               .is_stream = blocks && type == SOCK_STREAM,
+                               .receiving_timeout = timeout_of(copy, SO_RCVTIMEO),
+                               .sending_timeout = timeout_of(copy, SO_SNDTIMEO)};
+}
