@@ -86,6 +86,7 @@ pid_t rendezvous_tracer(pid_t pid)
     struct status status;
     pid_t thread = 0;
     procfs_threads(pid, &threads);
+    vec_push(&threads, pid); /* which an exec can have given to one of those since */
     for (size_t i = 0; i < threads.len && !thread; i++)
         thread = procfs_status(threads.items[i], &status) ? status.tracer : 0;
     vec_free(&threads);

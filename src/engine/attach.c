@@ -26,11 +26,12 @@ enum {
     MOST_TRIES = 20
 };
 
+/* The survey has refused a 32-bit program, but an exec can have come since. */
 static struct error *check_threads(const struct space *space)
 {
     vec_foreach(thread, &space->threads)
         if ((*thread)->held && !arch_is_native(&(*thread)->regs))
-            return error_new("it is a 32-bit program, and ptracer traces only 64-bit ones");
+            return error_new("its thread %d runs 32-bit code", (*thread)->tid);
     return NULL;
 }
 
@@ -144,6 +145,7 @@ static struct error *attach_error(struct error *err, pid_t pid)
     return error_wrap(err, "cannot attach to %d", pid);
 }
 
+/* Files are opened and searched once, so a second survey only reads the mappings again. */
 static struct error *survey(struct engine *engine, pid_t pid, struct space **out)
 {
     TRY(permission_check(pid));

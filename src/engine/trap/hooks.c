@@ -171,8 +171,6 @@ void hooks_prepare(struct engine *engine, struct image *image)
             search(entry, image_bytes_at(image, segments[i].address), segments[i].address);
 }
 
-typedef VEC(struct site *) site_list;
-
 static void make_sites(struct space *space, const struct module *module, site_list *sites)
 {
     hooks_prepare(space->engine, module->image);

@@ -7,8 +7,6 @@
 
 #include <errno.h>
 
-typedef VEC(struct site *) site_list;
-
 static trap_word original_of(const struct site *site)
 {
     trap_word word;

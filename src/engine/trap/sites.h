@@ -82,6 +82,8 @@ struct site {
     uint64_t change; /* the space's `changes` when it was last written */
 };
 
+typedef VEC(struct site *) site_list;
+
 static inline struct site *site_find(const struct space *space, remote_addr address)
 {
     return map_get(&space->sites, address);
