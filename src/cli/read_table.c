@@ -26,7 +26,7 @@ const struct read_entry read_table[] = {
     {READ_BY, "by", "ITEM", "a row for each value of an item, or retval", REPORT, false},
     {READ_HISTOGRAM, "histogram", NULL, "how the durations are spread", REPORT, false},
     {READ_SLOWEST, "slowest", "N", "the N longest calls, with their values", REPORT, false},
-    {READ_DIFF, "diff", "BEFORE", "what changed since that session", REPORT, false},
+    {READ_DIFF, "diff", "SESSION", "what changed since that earlier one", REPORT, false},
     {READ_FORMAT, "format", "text|csv|json", "how the table is written", REPORT, false},
     {READ_CALLERS, "callers", "PATTERN", "the paths that lead to these functions", GRAPH, false},
     {READ_JSON, "json", NULL, "write JSON", INFO, false},
