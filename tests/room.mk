@@ -36,11 +36,14 @@ bench: all-am tools/restore
 fuzz:
 	$(srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS)
 
+coverage:
+	$(srcdir)/tests/coverage $(PYTEST_FLAGS)
+
 clean-local: clean-tests
 clean-tests:
-	rm -rf unit tools fuzzers fuzzing
+	rm -rf unit tools fuzzers fuzzing coverage
 
-.PHONY: units stress releasecheck bench fuzz clean-tests
+.PHONY: units stress releasecheck bench fuzz coverage clean-tests
 
 EXTRA_DIST += $(filter-out %/node_modules %/__pycache__, \
 	$(patsubst $(srcdir)/%,%,$(wildcard $(srcdir)/tests/*)))
