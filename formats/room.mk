@@ -27,6 +27,8 @@ libptracer_a_SOURCES += \
 	formats/store/chunk.h \
 	formats/store/decoder.c \
 	formats/store/decoder.h \
+	formats/store/folder.c \
+	formats/store/folder.h \
 	formats/store/form.h \
 	formats/store/form_binary.c \
 	formats/store/form_json.c \

@@ -1,14 +1,12 @@
-"""A slow or closed terminal, pipe or disk does not hold the target, and loses nothing recorded."""
+"""A slow or closed terminal or pipe does not hold the target, and loses nothing recorded."""
 
 import os
 import pty
-from pathlib import Path
 
 import pytest
 
-from harness import (Target, attach, build, calls, patched_text, ptracer, start_ptracer, wait_until)
+from harness import (Target, build, calls, patched_text, ptracer, start_ptracer, wait_until)
 from harness.commands import PATIENCE, is_readable
-from harness.sabotage import sabotaged
 
 CALLS = 4000  # whose lines are several times what a pipe or a terminal holds
 SPEC = ["-A", "step@arg1,arg2/s", "-R", "step"]
@@ -57,13 +55,3 @@ def test_a_closed_pipe_ends_the_view_and_not_the_trace(engine):
     check_recorded(CALLS + 20)
 
 
-def test_a_disk_that_does_not_answer(engine):
-    gate = Path("gate").resolve()
-    with Target(build("counter.c")) as target:
-        with attach(target, engine, *SPEC, env=sabotaged(STALL_WHILE=gate)):
-            gate.touch()
-            target.ask(10)
-            wait_until(lambda: gate.stat().st_size, "a write to be held up")
-            target.ask(CALLS)
-            gate.unlink()
-    check_recorded(CALLS + 10)

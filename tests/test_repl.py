@@ -40,7 +40,7 @@ def test_a_days_work(shop):
     terminal = prompt(shop)
     enter(terminal, "args serve_order@order->number")
     shop.ask(3)
-    terminal.expect(r"serve_order\(.*2\).*\n.*>")
+    terminal.expect(r"serve_order\(.*2\)(.*\n)+.*>")
     assert re.search(r"3 +trap +serve_order@shop", enter(terminal, "probes"))
     enter(terminal, "pause", "ptracer.data.1 paused>")
     shop.ask(2)
@@ -153,6 +153,13 @@ def test_a_script_as_a_client(shop):
         assert tracer_of(shop.pid) == 0
     assert done.out.count('"ev":"enter"') == 1 and "price_of@shop" in done.out
     assert [call.args for call in calls("big")] == [{"quantity": 2}]
+
+
+def test_probes_shows_what_is_pending_in_its_own_base(shop):
+    with attach(shop, "-P", "price_of", "--pending", "-P", "not_yet"):
+        first = script(shop, "probes").out.splitlines()
+        other = script(shop, "use other\ntrace price_of\nprobes").out
+    assert first[-1].split() == ["pending", "not_yet"] and "not_yet" not in other
 
 
 @pytest.mark.parametrize("line, message", [

@@ -11,6 +11,8 @@ from harness import (BUILD, ROOT, Target, attach, build, calls, events, info, on
                      ptracer, tracer_of, wait_until)
 from harness.orders import IDS, Orders, ids, outline, program, sessions, trace_orders
 
+ROTATE_AT_SAVE = ["-T", "save@session_stop,session_start"]
+
 
 def all_ids(base="ptracer.data"):
     return [ids(path) for path in sessions(base)]
@@ -144,6 +146,24 @@ def test_keep_deletes_only_what_this_tracer_wrote():
         assert sessions() == [f"ptracer.data.{n}" for n in (1, 2, 5, 6, 7)]
         target.tell("--keep", 1)
     assert sessions() == [f"ptracer.data.{n}" for n in (1, 2, 7)]
+
+
+def test_a_session_that_keep_cannot_delete_is_told_of():
+    with Orders() as target, attach(target, *IDS, "--keep", 1, *ROTATE_AT_SAVE):
+        Path("ptracer.data.1/notes").touch()
+        assert "--keep: cannot delete" in target.tell("--session=rotate").err
+        Path("ptracer.data.2/notes").touch()
+        target.ask(2)
+        wait_until(lambda: "2: Directory not empty" in target.tell("--status").err, "a message")
+    assert sessions() == [f"ptracer.data.{n}" for n in (1, 2, 3)]
+
+
+def test_a_session_that_ends_by_itself_has_the_threads_last_names():
+    with Orders() as target, attach(target, *IDS, *ROTATE_AT_SAVE):
+        target.ask(1)
+        target.ask("name renamed")
+        target.ask(1)
+    assert [thread["name"] for thread in info("ptracer.data.1")["threads"]] == ["renamed"]
 
 
 def test_the_ring_leaves_just_what_led_up_to_each_slow_call(engine):

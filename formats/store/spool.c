@@ -1,10 +1,7 @@
 #include "formats/store/spool.h"
 
 #include "base/file.h"
-
-#include <errno.h>
-#include <pthread.h>
-#include <signal.h>
+#include "base/spawn.h"
 
 enum {
     MAX_QUEUED_BYTES = 12 << 20,
@@ -21,13 +18,13 @@ struct spool {
     struct batch *first, *last;
     VEC(struct batch *) spares;
     struct error *failure;
-    bool finishing;
+    bool is_connected, finishing;
 
     /* Changed under the lock, and read without it. */
     _Atomic uint64_t queued, written;
     _Atomic uint64_t ratio; /* of bytes on disk to bytes in a batch, in RATIO_UNITs */
 
-    /* The thread's own. */
+    /* The thread's own, once it is connected. */
     int fd;
     enum store_form form;
     bool failed;
@@ -69,7 +66,7 @@ static struct error *write_batch(struct spool *spool, const struct batch *batch,
 static struct batch *next_batch(struct spool *spool)
 {
     pthread_mutex_lock(&spool->lock);
-    while (!spool->first && !spool->finishing)
+    while (!spool->is_connected || (!spool->first && !spool->finishing))
         pthread_cond_wait(&spool->changed, &spool->lock);
     struct batch *batch = spool->first;
     if (batch)
@@ -116,28 +113,32 @@ static void spool_free(struct spool *spool)
     free(spool);
 }
 
-struct error *spool_start(int fd, enum store_form form, size_t size, struct spool **out)
+struct error *spool_start(enum store_form form, size_t size, struct spool **out)
 {
     struct spool *spool = NEW(struct spool);
     *spool = (struct spool){.lock = PTHREAD_MUTEX_INITIALIZER,
                             .changed = PTHREAD_COND_INITIALIZER,
                             .written = size,
                             .ratio = form == STORE_JSON ? RATIO_UNIT : RATIO_UNIT / 3,
-                            .fd = fd,
                             .form = form,
                             .zstd = ZSTD_createCCtx()};
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = spool->zstd ? pthread_create(&spool->thread, NULL, spool_run, spool) : ENOMEM;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (failure) {
+    struct error *err = spool->zstd ? spawn_thread(spool_run, spool, &spool->thread)
+                                    : error_new("no memory is left for compression");
+    if (err)
         spool_free(spool);
-        errno = failure;
-        return error_errno("cannot start the thread that writes");
-    }
-    *out = spool;
-    return NULL;
+    else
+        *out = spool;
+    return err;
+}
+
+void spool_connect(struct spool *spool, int fd)
+{
+    pthread_mutex_lock(&spool->lock);
+    spool->fd = fd;
+    spool->failed = fd < 0;
+    spool->is_connected = true;
+    pthread_cond_broadcast(&spool->changed);
+    pthread_mutex_unlock(&spool->lock);
 }
 
 struct batch *spool_swap(struct spool *spool, struct batch *full)
@@ -161,6 +162,11 @@ struct error *spool_failure(struct spool *spool)
     struct error *err = TAKE(spool->failure);
     pthread_mutex_unlock(&spool->lock);
     return err;
+}
+
+size_t spool_backlog(const struct spool *spool)
+{
+    return spool->queued;
 }
 
 uint64_t spool_estimate(const struct spool *spool, size_t unsent)

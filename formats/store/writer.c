@@ -1,22 +1,16 @@
 #include "formats/store/writer.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "formats/json/put.h"
 #include "formats/store/catalog.h"
+#include "formats/store/folder.h"
 #include "formats/store/lines.h"
-#include "formats/store/names.h"
 #include "formats/store/notes.h"
 #include "formats/store/spool.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #define FLUSH_INTERVAL (SECOND / 2)
-#define SUMMARY_DRAFT SUMMARY_FILE ".new"
 
 enum {
     BATCH_BYTES = 2 << 20,
@@ -34,8 +28,11 @@ struct known {
 };
 
 struct store {
-    char *path;
-    int directory, fd; /* a tracer in the background changes its working directory */
+    /* For store_place, which another thread may run: the others leave these alone meanwhile. */
+    char *base;
+    struct buffer header, first_summary;
+    struct folder folder;
+
     struct summary summary;
     struct spool *spool;
     struct batch *batch;
@@ -47,64 +44,6 @@ struct store {
     struct buffer stand_ins; /* for values that are too large */
 };
 
-static struct error *save_summary(const struct store *store)
-{
-    SCOPED(buffer) struct buffer text = {0};
-    summary_put_json(&text, &store->summary);
-    AUTO_FD int fd = openat(store->directory, SUMMARY_DRAFT,
-                            O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
-    struct error *err = fd < 0 ? error_errno("cannot create") : file_write(fd, buffer_bytes(&text));
-    /* ext4 writes a file out at once if it is renamed over another, but not if they swap. */
-    int at = store->directory;
-    if (!err && renameat2(at, SUMMARY_DRAFT, at, SUMMARY_FILE, RENAME_EXCHANGE) != 0 &&
-        renameat(at, SUMMARY_DRAFT, at, SUMMARY_FILE) != 0)
-        err = error_errno("cannot replace");
-    unlinkat(store->directory, SUMMARY_DRAFT, 0);
-    return error_wrap(err, "%s/%s", store->path, SUMMARY_FILE);
-}
-
-static struct error *make_directory(const char *base, char **out)
-{
-    SCOPED(session_numbers) struct session_numbers numbers = base_list(base);
-    for (uint64_t number = numbers.len ? vec_last(&numbers) + 1 : 1;; number++) {
-        AUTO_FREE char *path = base_session(base, number);
-        if (mkdir(path, 0700) == 0) {
-            *out = TAKE(path);
-            return NULL;
-        }
-        if (errno != EEXIST) {
-            int cause = errno;
-            struct error *err = error_new("cannot create the session %s: %s; choose another place "
-                                          "with -o",
-                                          path, strerror(cause));
-            err->number = cause;
-            return err;
-        }
-    }
-}
-
-static struct error *open_stream(struct store *store)
-{
-    enum store_form form = store->summary.form;
-    const char *name = form == STORE_JSON ? JSON_FILE : BINARY_FILE;
-    store->directory = open(store->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (store->directory >= 0)
-        store->fd = openat(store->directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (store->fd < 0)
-        return error_errno("cannot create %s/%s", store->path, name);
-    /* This tells readers that more may come. Where locks do not work, they only stop early. */
-    fcntl(store->fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK});
-
-    SCOPED(buffer) struct buffer header = {0};
-    if (form == STORE_JSON)
-        summary_put_json(&header, &store->summary);
-    else
-        file_header_put(&header);
-    TRY(error_wrap(file_write(store->fd, buffer_bytes(&header)), "%s/%s", store->path, name));
-    TRY(save_summary(store));
-    return spool_start(store->fd, form, header.len, &store->spool);
-}
-
 static void set_start(struct summary *summary, uint64_t start_ts)
 {
     struct timespec wall;
@@ -114,17 +53,29 @@ static void set_start(struct summary *summary, uint64_t start_ts)
         (uint64_t)wall.tv_sec * SECOND + (uint64_t)wall.tv_nsec - (clock_now() - start_ts);
 }
 
-struct error *store_create(const struct store_options *options, struct store **out)
+static void store_free(struct store *store)
 {
-    char *path = NULL;
-    TRY(make_directory(options->base, &path));
+    folder_close(&store->folder);
+    free(store->base);
+    buffer_free(&store->header);
+    buffer_free(&store->first_summary);
+    vec_foreach(known, &store->known)
+        buffer_free(&known->json);
+    vec_free(&store->known);
+    json_values_free(&store->values);
+    buffer_free(&store->stand_ins);
+    batch_free(store->batch);
+    summary_free(&store->summary);
+    free(store);
+}
+
+struct error *store_new(const struct store_options *options, struct store **out)
+{
     struct utsname system = {0};
     uname(&system);
     struct store *store = NEW(struct store);
     *store = (struct store){
-        .path = path,
-        .directory = -1,
-        .fd = -1,
+        .base = xstrdup(options->base),
         .summary = {.version = FORMAT_VERSION,
                     .form = options->form,
                     .command = options->command ? xstrndup(options->command, MAX_NOTE_TEXT) : NULL,
@@ -136,20 +87,32 @@ struct error *store_create(const struct store_options *options, struct store **o
         .deadline = clock_now() + FLUSH_INTERVAL,
     };
     set_start(&store->summary, options->start_ts);
-    struct error *err = open_stream(store);
-    if (err) {
-        store_discard(store);
-        return err;
-    }
-    if (options->form == STORE_BINARY)
+    summary_put_json(&store->first_summary, &store->summary);
+    if (options->form == STORE_JSON) {
+        summary_put_json(&store->header, &store->summary);
+    } else {
+        file_header_put(&store->header);
         summary_put_json(&store->batch->notes, &store->summary);
-    *out = store;
-    return NULL;
+    }
+    struct error *err = spool_start(options->form, store->header.len, &store->spool);
+    if (err)
+        store_free(store);
+    else
+        *out = store;
+    return err;
+}
+
+struct error *store_place(struct store *store)
+{
+    struct error *err = folder_create(store->base, store->summary.form, buffer_bytes(&store->header),
+                                      buffer_bytes(&store->first_summary), &store->folder);
+    spool_connect(store->spool, err ? -1 : store->folder.stream);
+    return err;
 }
 
 const char *store_path(const struct store *store)
 {
-    return store->path;
+    return store->folder.path;
 }
 
 void store_set_start(struct store *store, uint64_t start_ts)
@@ -269,8 +232,10 @@ size_t store_write_series(struct store *store, const struct series *series)
 
 static struct error *explain(struct store *store, struct error *err)
 {
-    store->failed |= err != NULL;
-    return error_wrap(err, "%s ends early, and what it holds can be read", store->path);
+    if (!err)
+        return NULL;
+    store->failed = true;
+    return error_wrap(err, "%s ends early, and what it holds can be read", store_path(store));
 }
 
 struct error *store_tick(struct store *store, uint64_t now)
@@ -290,6 +255,11 @@ void store_flush(struct store *store)
 uint64_t store_deadline(const struct store *store)
 {
     return store->deadline;
+}
+
+size_t store_backlog(const struct store *store)
+{
+    return spool_backlog(store->spool) + batch_size(store->batch);
 }
 
 struct store_totals store_totals(const struct store *store)
@@ -342,21 +312,6 @@ void store_note_thread(struct store *store, int32_t pid, int32_t tid, const char
     add_note(store, (struct note){NOTE_THREAD, pid, tid, .name = name});
 }
 
-static void store_free(struct store *store)
-{
-    auto_close_(&store->fd);
-    auto_close_(&store->directory);
-    vec_foreach(known, &store->known)
-        buffer_free(&known->json);
-    vec_free(&store->known);
-    json_values_free(&store->values);
-    buffer_free(&store->stand_ins);
-    batch_free(store->batch);
-    summary_free(&store->summary);
-    free(store->path);
-    free(store);
-}
-
 struct error *store_close(struct store *store, uint64_t end_ts)
 {
     /* The closing record is a batch of its own, since a batch's notes go before its events. */
@@ -366,25 +321,19 @@ struct error *store_close(struct store *store, uint64_t end_ts)
     summary_put_json(&store->batch->notes, &store->summary);
     flush(store);
     struct error *err = explain(store, spool_finish(store->spool));
-    if (!store->failed)
-        err = save_summary(store);
+    if (!store->failed && store_path(store)) {
+        SCOPED(buffer) struct buffer text = {0};
+        summary_put_json(&text, &store->summary);
+        err = folder_save_summary(&store->folder, buffer_bytes(&text));
+    }
     store_free(store);
     return err;
 }
 
 void store_discard(struct store *store)
 {
-    if (store->spool)
-        error_free(spool_finish(store->spool));
-    error_free(store_delete(store->path));
+    error_free(spool_finish(store->spool));
+    if (store_path(store))
+        error_free(folder_delete(store_path(store)));
     store_free(store);
-}
-
-struct error *store_delete(const char *path)
-{
-    static const char *const files[] = {BINARY_FILE, JSON_FILE, SUMMARY_FILE, SUMMARY_DRAFT};
-    AUTO_FD int directory = open(path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    for (size_t i = 0; directory >= 0 && i < COUNT(files); i++)
-        unlinkat(directory, files[i], 0);
-    return rmdir(path) == 0 || errno == ENOENT ? NULL : error_errno("cannot delete %s", path);
 }

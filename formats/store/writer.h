@@ -1,8 +1,8 @@
 /*
  * Writes one session. One thread at a time makes calls on a store, and those only append to
  * memory: a thread of the store's own, which blocks every signal, compresses and writes. The caller
- * waits only when that thread is several megabytes behind. Do not fork between store_create and
- * store_close and go on with the store in the child.
+ * waits only when that thread is several megabytes behind, and in the three functions that say so.
+ * Do not fork between store_new and store_close and go on with the store in the child.
  *
  * Everything passed in is copied, so nothing needs to outlive the call that passes it.
  */
@@ -21,22 +21,25 @@ struct store_options {
     const char *command; /* the target's command line; may be NULL */
 };
 
-/** Never touches an existing session, even when another tracer uses the same base. */
-MUST_USE struct error *store_create(const struct store_options *options, struct store **out);
+/** It takes events at once, and keeps them until store_place. */
+MUST_USE struct error *store_new(const struct store_options *options, struct store **out);
 
 /**
- * Writes what is left, marks the session complete unless a write failed, and frees the store. Write
- * the `cut` exits of open calls first. Returns a failure that store_tick has not returned.
+ * Makes the session's directory, and waits for the disk. It must be called once before the store is
+ * closed or discarded; another thread may do so while events come. After a failure they are dropped.
+ */
+MUST_USE struct error *store_place(struct store *store);
+
+/**
+ * Waits until what is left is written, marks the session complete unless a write failed, and frees
+ * the store. Write the `cut` exits of open calls first. Returns a failure that store_tick has not.
  */
 MUST_USE struct error *store_close(struct store *store, uint64_t end_ts);
 
-/** Frees the store and deletes its session: for a command that fails before it records. */
+/** Frees the store and waits until its session is deleted: for a command that fails early. */
 void store_discard(struct store *store);
 
-/** Deletes a closed session: the files that a store writes, then the directory. */
-MUST_USE struct error *store_delete(const char *path);
-
-/** "BASE.N". Borrowed until the store is closed. */
+/** After store_place: "BASE.N", borrowed until the store is closed, or NULL if that failed. */
 const char *store_path(const struct store *store);
 
 /** Moves the start, at any time: for a session switched on later, or an event older than it. */
@@ -69,6 +72,9 @@ struct store_totals {
     uint64_t bytes;  /* on disk, plus an estimate for what is still in memory */
 };
 
+/** The bytes of events and notes that wait in memory. */
+size_t store_backlog(const struct store *store);
+
 /** Cheap enough to ask after every event. */
 struct store_totals store_totals(const struct store *store);
 
@@ -91,8 +97,7 @@ void store_note_probe(struct store *store, const char *function, const char *mod
 void store_note_missed(struct store *store, const char *function, const char *module,
                        const char *reason);
 
-/** Why calls may be missing that no one function accounts for, such as a process that was let go.
- */
+/** Why calls may be missing that no one function accounts for, as when a process is let go. */
 void store_note_warning(struct store *store, const char *text);
 
 /** Readers list only the threads that have events, so naming others does no harm. */

@@ -17,6 +17,8 @@ libptracer_a_SOURCES += \
 	src/base/near.h \
 	src/base/say.c \
 	src/base/say.h \
+	src/base/spawn.c \
+	src/base/spawn.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/vec.h

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "cli/live.h"
+#include "session/order.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -19,8 +20,8 @@ enum {
 
 /* A request on its way to its answer. */
 struct errand {
-    struct server *server;
     struct request *request;
+    struct order *order;
     struct reply reply;
 };
 
@@ -31,8 +32,10 @@ struct service {
     struct console *console; /* NULL in the background */
     struct live *live;
     int wake_fd;
+    struct tracer *tracer; /* once it has started */
     pid_t tracer_thread;
 
+    VEC(struct errand *) waiting;
     struct errand *errand;  /* being carried out: it gets the messages */
     struct errand *goodbye; /* --detach, which is answered last */
     struct buffer backlog;  /* messages that nobody has seen, for the next client */
@@ -68,38 +71,41 @@ static void message_route(void *context, const char *message)
         console_add(service->console, bytes_of_text(message));
 }
 
-static void errand_answer(void *context, struct error *failure)
+static void errand_answer(struct service *service, struct errand *errand)
 {
-    AUTO_FREE struct errand *errand = context;
-    if (failure) {
-        say_into(&errand->reply.messages, failure->message);
-        errand->reply.status = 1;
-        error_free(failure);
-    }
-    server_answer(errand->server, errand->request, &errand->reply);
+    server_answer(service->server, errand->request, &errand->reply);
+    free(errand);
 }
 
-static void request_serve(struct service *service, struct tracer *tracer, struct request *request)
+static void errand_begin(struct service *service, struct request *request)
 {
-    const struct command *command = request_command(request);
     struct errand *errand = NEW(struct errand);
-    *errand = (struct errand){service->server, request, .reply.messages = service->backlog};
+    *errand = (struct errand){request, order_new(service->tracer, request_command(request)),
+                              .reply.messages = service->backlog};
     service->backlog = (struct buffer){0};
-
-    service->errand = errand;
-    errand->reply.status = status_of_error(tracer_execute(tracer, command, &errand->reply.out));
-    service->errand = NULL;
-
-    if (command->detach && !errand->reply.status)
-        service->goodbye = errand;
-    else if (command->session || command->snapshot || command->ring.given || command->keep.given)
-        tracer_when_written(tracer, errand_answer, errand);
-    else
-        errand_answer(errand, NULL);
+    vec_push(&service->waiting, errand);
 }
 
-static void serve(struct service *service, struct tracer *tracer)
+static void errands_advance(struct service *service)
 {
+    size_t left = 0;
+    vec_foreach(each, &service->waiting) {
+        struct errand *errand = service->errand = *each;
+        bool is_done = order_advance(errand->order, &errand->reply);
+        service->errand = NULL;
+        if (!is_done)
+            service->waiting.items[left++] = errand;
+        else if (request_command(errand->request)->detach && !errand->reply.status)
+            service->goodbye = errand;
+        else
+            errand_answer(service, errand);
+    }
+    service->waiting.len = left;
+}
+
+static void serve(struct service *service)
+{
+    struct tracer *tracer = service->tracer;
     struct signals *signals = service->options->signals;
     while (!tracer_is_done(tracer) && !signals->was_interrupted) {
         uint64_t view_due = live_deadline(service->live), signals_due = signals_deadline(signals);
@@ -112,8 +118,17 @@ static void serve(struct service *service, struct tracer *tracer)
         /* One at a time, so that the targets are served between the commands of busy clients. */
         struct request *request = server_take(service->server);
         if (request)
-            request_serve(service, tracer, request);
+            errand_begin(service, request);
+        errands_advance(service);
     }
+}
+
+static struct error *wake_on(const struct service *service, int fd)
+{
+    if (service->wake_fd < 0 ||
+        epoll_ctl(service->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) != 0)
+        return error_errno("cannot wait for clients");
+    return NULL;
 }
 
 static struct error *trace(struct service *service)
@@ -125,22 +140,36 @@ static struct error *trace(struct service *service)
     struct error *err = tracer_new(command, options->launch, &tracer);
     signals_allow_death(false);
     TRY(err);
+    TRY(wake_on(service, tracer_wake_fd(tracer)));
     TRY(tracer_start(tracer, command));
+    service->tracer = TAKE(tracer);
     service->outcome.was_armed = true;
     options->armed(options->context);
 
     bool has_view = !command->quiet && !options->has_prompt;
     service->live = live_new(has_view ? service->console : NULL, service->server);
-    serve(service, tracer);
+    serve(service);
+    tracer_detach(service->tracer);
+    return NULL;
+}
 
-    enum summary summary = command->quiet ? SUMMARY_NONE : SUMMARY_RELATIVE;
+/* After the tracer's thread, whose end lets the last targets go, and must not wait for a disk. */
+static void finish(struct service *service)
+{
+    const struct service_options *options = service->options;
+    say_redirect_thread(message_route, service);
+    tracer_await_disk(service->tracer);
+    errands_advance(service);
+    vec_free(&service->waiting);
+
+    enum summary summary = options->command->quiet ? SUMMARY_NONE : SUMMARY_RELATIVE;
     if (service->goodbye && !options->has_prompt)
         summary =
             request_command(service->goodbye->request)->quiet ? SUMMARY_NONE : SUMMARY_ABSOLUTE;
-    service->outcome.status = !tracer_finish(tracer, summary);
-    tracer_free(TAKE(tracer));
+    service->outcome.status = !tracer_finish(service->tracer, summary);
+    tracer_free(TAKE(service->tracer));
     live_free(TAKE(service->live));
-    return NULL;
+    say_redirect_thread(NULL, NULL);
 }
 
 static void *tracer_thread(void *context)
@@ -164,18 +193,7 @@ static struct error *tracer_thread_run(struct service *service)
         return error_errno("cannot start a thread");
     pthread_join(thread, NULL);
     while (tgkill(getpid(), service->tracer_thread, 0) == 0)
-        nanosleep(&(struct timespec){0, 20 * MICROSECOND}, NULL);
-    return NULL;
-}
-
-static struct error *wake_open(struct service *service)
-{
-    service->wake_fd = epoll_create1(EPOLL_CLOEXEC);
-    const int sources[] = {server_wake_fd(service->server), service->options->signals->fd};
-    for (size_t i = 0; i < COUNT(sources); i++)
-        if (service->wake_fd < 0 || epoll_ctl(service->wake_fd, EPOLL_CTL_ADD, sources[i],
-                                              &(struct epoll_event){.events = EPOLLIN}) != 0)
-            return error_errno("cannot wait for clients");
+        clock_sleep(20 * MICROSECOND);
     return NULL;
 }
 
@@ -193,7 +211,9 @@ static struct error *service_open(struct service *service)
 {
     descriptor_limit_raise();
     TRY(server_open(&service->server));
-    TRY(wake_open(service));
+    service->wake_fd = epoll_create1(EPOLL_CLOEXEC);
+    TRY(wake_on(service, server_wake_fd(service->server)));
+    TRY(wake_on(service, service->options->signals->fd));
     if (service->options->command->background)
         return NULL;
     service->console = console_new();
@@ -204,7 +224,7 @@ static void clients_dismiss(struct service *service)
 {
     if (service->goodbye) {
         service->goodbye->reply.status = service->outcome.status;
-        errand_answer(service->goodbye, NULL);
+        errand_answer(service, service->goodbye);
     }
     for (struct request *request; (request = server_take(service->server));) {
         struct reply reply = {.status = 1};
@@ -235,6 +255,8 @@ struct service_outcome service_run(const struct service_options *options)
     if (err)
         service.outcome.status = status_of_error(err);
 
+    if (service.tracer)
+        finish(&service);
     if (service.server)
         clients_dismiss(&service);
     if (service.wake_fd >= 0)

@@ -2,14 +2,13 @@
 
 #include "base/clock.h"
 #include "base/say.h"
+#include "base/spawn.h"
 #include "control/connection.h"
 #include "control/message.h"
 #include "control/options.h"
 #include "control/rendezvous.h"
 
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
@@ -239,13 +238,7 @@ struct error *server_open(struct server **out)
     AUTO_FREE struct server *server = NEW(struct server);
     *server = (struct server){listener, requests_fd, output_fd, .lock = PTHREAD_MUTEX_INITIALIZER};
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int fault = pthread_create(&server->thread, NULL, server_main, server);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (fault)
-        return error_new("cannot start the control thread: %s", strerror(fault));
+    TRY(spawn_thread(server_main, server, &server->thread));
     listener = requests_fd = output_fd = -1;
     *out = TAKE(server);
     return NULL;

@@ -195,7 +195,7 @@ static struct error *debug_open(struct debug *debug, const struct elf *elf)
     struct image *image = debug->image;
     AUTO_FREE char *path = elf == image->elf ? xasprintf("%s%s", image->root, image->path)
                                              : xstrdup(image->debug_path);
-    TRY(dwarf_file_open(elf, path, &debug->main));
+    TRY(dwarf_file_open(image->unpacked ?: elf, path, &debug->main));
     struct bytes link = elf_section_bytes(elf, elf_section(elf, ".gnu_debugaltlink"));
     if (link.len) {
         debug->supplement_elf = image_supplement(image, elf, path);

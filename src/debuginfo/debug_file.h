@@ -23,6 +23,18 @@ void program_fetch_debug(const char *program, const struct image_options *option
 /** Whether it has DWARF that can be used. Loads it, which is slow if it is compressed. */
 bool image_has_dwarf(struct image *image);
 
+/** The slow part of loading compressed DWARF, which another thread can do ahead of its first use. */
+struct unpacking;
+
+/** NULL if nothing is left to unpack. */
+struct unpacking *unpacking_new(struct image *image);
+
+/** From any thread, while the image is in use. */
+void unpacking_run(struct unpacking *unpacking);
+
+/** Gives the result to the image, and frees the rest. */
+void unpacking_finish(struct unpacking *unpacking);
+
 /**
  * For an image with no DWARF, a sentence that says so and what would help, such as the package to
  * install; NULL if it has DWARF. The caller frees it.

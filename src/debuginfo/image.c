@@ -100,6 +100,7 @@ void image_free(struct image *image)
     elf_free(image->elf);
     elf_free(image->debug_elf);
     elf_free(image->mini_elf);
+    elf_free(image->unpacked);
     vec_free(&image->segments);
     vec_free(&image->bindings);
     vec_free(&image->frames);

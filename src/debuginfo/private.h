@@ -48,6 +48,7 @@ struct image {
     struct cfi *cfi;
     struct map places; /* address to the frames there */
 
+    struct elf *unpacked; /* its DWARF, if that was done ahead */
     struct debug *debug;
     bool has_loaded_debug;
 };

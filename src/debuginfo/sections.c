@@ -3,6 +3,7 @@
  * writing to the file's mapping, so it gets an unpacked copy of just the sections that matter.
  */
 #include "debuginfo/debug.h"
+#include "debuginfo/debug_file.h"
 
 #include <fcntl.h>
 #include <zlib.h>
@@ -116,6 +117,34 @@ static struct error *unpack_file(const struct elf *elf, struct elf **out)
     memcpy(file.items, &head, sizeof head);
     *out = elf_adopt(&file);
     return NULL;
+}
+
+struct unpacking {
+    struct image *image;
+    const struct elf *packed;
+    struct elf *unpacked;
+};
+
+struct unpacking *unpacking_new(struct image *image)
+{
+    const struct elf *elf = image->has_loaded_debug || image->unpacked ? NULL : image_dwarf_elf(image);
+    struct unpacking unpacking = {image, elf, NULL};
+    return elf && is_compressed(elf) ? xmemdup(&unpacking, sizeof unpacking) : NULL;
+}
+
+/* A failure comes again at the first use, and is said then. */
+void unpacking_run(struct unpacking *unpacking)
+{
+    error_free(unpack_file(unpacking->packed, &unpacking->unpacked));
+}
+
+void unpacking_finish(struct unpacking *unpacking)
+{
+    struct image *image = unpacking->image;
+    if (!image->has_loaded_debug && !image->unpacked)
+        image->unpacked = TAKE(unpacking->unpacked);
+    elf_free(unpacking->unpacked);
+    free(unpacking);
 }
 
 static void relocate_section(const struct elf *elf, const Elf64_Shdr *table, struct buffer *copy)

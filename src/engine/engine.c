@@ -34,14 +34,14 @@ struct error *engine_detach(struct engine *engine)
     family_release_orphans(engine, UINT64_MAX);
     spaces_collect(engine);
     probes_settle(engine);
+    if (engine->watchdog)
+        watchdog_free(TAKE(engine->watchdog));
     return err;
 }
 
 void engine_free(struct engine *engine)
 {
     say_error(engine_detach(engine));
-    if (engine->watchdog)
-        watchdog_free(engine->watchdog);
     probes_free(engine);
     jump_engine_free(engine);
     budget_free(&engine->budget);

@@ -3,8 +3,9 @@
  * dlopen, and turns hits into events.
  *
  * ptrace binds a target to one thread of the tracer, so one thread makes every call here, and the
- * listener runs on it. That thread must end after engine_free: threads that a stop would disturb
- * are let go by its exit. SIGCHLD must be blocked, and not ignored, in the whole process.
+ * listener runs on it. That thread must end after engine_detach: threads that a stop would disturb
+ * are let go by its exit. Another may then ask questions and free the engine. SIGCHLD must be
+ * blocked, and not ignored, in the whole process.
  */
 #pragma once
 

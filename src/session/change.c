@@ -69,14 +69,14 @@ static enum store_form form_after(const struct recording *recording, const struc
     return command->format == CHOOSE_JSON ? STORE_JSON : STORE_BINARY;
 }
 
-static struct error *session_actions(const struct recording *recording,
+static struct error *session_actions(struct recording *recording,
                                      const struct command *command, bool is_new, unsigned *actions)
 {
     bool is_open = recording_is_open(recording);
     const char *base = recording->archive.base;
     if (command->session == SESSION_START && is_open)
         return error_new("%s is open already; --session=rotate starts the next",
-                         recording->store ? store_path(recording->store) : base);
+                         recording->store ? archive_path(&recording->archive, recording->store) : base);
     if (command->session == SESSION_ROTATE && !is_open)
         return error_new("no session of %s is open; --session=start opens one", base);
     if (command->session == SESSION_STOP && !is_open && !is_new)
@@ -124,17 +124,6 @@ struct error *change_prepare(struct recording *recording, const struct command *
     *actions = 0;
     TRY(session_actions(recording, command, is_new, actions));
     TRY(ring_check(recording, command, *actions));
-    bool has_ring = optional_or(command->ring, recording->ring_size);
-    bool starts = *actions & ACTION_SESSION_START;
-    bool writes = command->snapshot || (starts && (!has_ring || recording->ring));
-
-    /* A base that will be written only later is tried now, while the user is there to hear. */
-    if (writes || starts || is_new)
-        TRY(archive_create(&recording->archive, form_after(recording, command),
-                           recording->targets->command_line, &recording->spare));
-    if (recording->spare && !writes)
-        store_discard(TAKE(recording->spare));
-
     *actions |= command->snapshot ? ACTION_SNAPSHOT : 0;
     if (command->trace == TRACE_ON)
         *actions |= ACTION_TRACE_ON;
@@ -187,14 +176,15 @@ void change_apply(struct recording *recording, const struct command *command, bo
     settings_apply(recording, command, now);
     /* A session that starts now must not list the probes that this command takes away. */
     if (!is_new && command_changes_specs(command) && actions & ACTION_SESSION_START)
-        recording_update(recording);
+        recording_update(recording, true);
     recording_steer(recording, actions, now);
     limits_apply(recording, command, now);
-    archive_prune(&recording->archive, recording->store);
+    if (command->keep.given)
+        archive_prune(&recording->archive);
     if (command->spec_text && goes_on)
         recording_add_spec(recording, command->spec_text);
     if (command_changes_specs(command) || is_new)
-        recording_update(recording);
+        recording_update(recording, false);
     if (command->locations.len || command->least_size.given)
         summary_say_if_nothing_is_traced(recording);
 }

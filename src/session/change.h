@@ -22,8 +22,8 @@ MUST_USE struct error *change_specs(struct recording *recording, const struct co
                                     bool wants_default, bool may_wait);
 
 /**
- * Works out the ACTIONS_CONTROL that the command comes to, refuses those that cannot be done, and
- * creates the session that they will need. `is_new` is for a base that the command creates.
+ * Works out the ACTIONS_CONTROL that the command comes to, and refuses those that cannot be done.
+ * `is_new` is for a base that the command creates.
  */
 MUST_USE struct error *change_prepare(struct recording *recording, const struct command *command,
                                       bool is_new, unsigned *actions);

@@ -278,12 +278,3 @@ bool choice_is_only_inlined(const struct choice *choice)
             return false;
     return choice->matches.len;
 }
-
-void rule_fetch_debug(const struct rule *rule, const struct targets *targets)
-{
-    const struct pattern *pattern = &rule->pattern;
-    vec_foreach(known, &targets->images)
-        if (pattern_reaches(pattern, known, true) ||
-            (pattern_reaches(pattern, known, false) && image_lookup(known->image, pattern->name)))
-            image_fetch_debug(known->image);
-}

@@ -53,6 +53,3 @@ MUST_USE struct error *choice_explain(const struct choice *choice, const struct 
 
 /** Whether all that it matches are inlined copies, which have no return and no callees. */
 bool choice_is_only_inlined(const struct choice *choice);
-
-/** Downloads debug information for the images that the rule is likely to need. */
-void rule_fetch_debug(const struct rule *rule, const struct targets *targets);

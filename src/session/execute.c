@@ -1,9 +1,7 @@
-/* A later command: which base it means, and all of it or none. */
+#include "session/execute.h"
+
 #include "base/clock.h"
 #include "session/change.h"
-#include "session/complete.h"
-#include "session/state.h"
-#include "session/status.h"
 
 static struct error *pids_check(const struct tracer *tracer, const struct command *command)
 {
@@ -37,15 +35,7 @@ static struct error *first_options_check(const struct tracer *tracer, const stru
     return NULL;
 }
 
-static struct recording *recording_find(const struct tracer *tracer, const char *base)
-{
-    vec_foreach(recording, &tracer->recordings)
-        if (strcmp((*recording)->archive.base, base) == 0)
-            return *recording;
-    return NULL;
-}
-
-static bool creates_base(const struct command *command)
+bool command_creates_base(const struct command *command)
 {
     return command_has_specs(command) || command->session == SESSION_START ||
            !command_needs_tracer(command);
@@ -89,8 +79,6 @@ static struct error *change_commit(struct tracer *tracer, struct recording *reco
                                    const struct command *command, bool is_new, unsigned actions)
 {
     bool was_active = recording_is_active(recording), was_open = recording_is_open(recording);
-    if (actions & (ACTION_SESSION_STOP | ACTION_SNAPSHOT))
-        engine_refresh_names(tracer->targets.engine);
     if (command->max_overhead.given)
         engine_set_max_overhead(tracer->targets.engine, command->max_overhead.value);
     change_apply(recording, command, is_new, actions);
@@ -103,7 +91,7 @@ static struct error *change_commit(struct tracer *tracer, struct recording *reco
 static struct error *base_add(struct tracer *tracer, const char *base,
                               const struct command *command, struct recording **out)
 {
-    if (!creates_base(command))
+    if (!command_creates_base(command))
         return error_new("the ptracer with pid %d has no sessions under %s; --status lists them",
                          getpid(), base);
     if (tracer->recordings.len >= MAX_BASES)
@@ -111,7 +99,7 @@ static struct error *base_add(struct tracer *tracer, const char *base,
 
     unsigned channel = (unsigned)tracer->recordings.len + 1;
     struct recording *recording =
-        recording_new(xstrdup(base), channel, &tracer->targets, tracer->worker);
+        recording_new(xstrdup(base), channel, &tracer->targets, tracer->bell);
     if (!command_has_specs(command))
         spec_set_copy(&recording->spec, &tracer->recordings.items[0]->spec);
     unsigned actions;
@@ -125,41 +113,23 @@ static struct error *base_add(struct tracer *tracer, const char *base,
     return change_commit(tracer, recording, command, true, actions);
 }
 
-static struct error *base_change(struct tracer *tracer, const struct command *command,
-                                 struct recording **out)
-{
-    AUTO_FREE char *base = command->base ? base_resolve(command->base) : NULL;
-    *out = base ? recording_find(tracer, base) : tracer->recordings.items[0];
-    if (!*out)
-        return base_add(tracer, base, command, out);
-    unsigned actions;
-    TRY(change_or_rewind(tracer, *out, command, false, &actions));
-    return change_commit(tracer, *out, command, false, actions);
-}
-
-struct error *tracer_execute(struct tracer *tracer, const struct command *command,
-                             struct buffer *out)
+struct error *tracer_execute(struct tracer *tracer, const struct command *command, const char *base,
+                             struct recording **out)
 {
     if (tracer_is_done(tracer))
         return error_new("the ptracer with pid %d is ending", getpid());
     tracer_catch_up(tracer);
     TRY(pids_check(tracer, command));
     TRY(first_options_check(tracer, command));
-    struct recording *recording;
-    TRY(base_change(tracer, command, &recording));
+    *out = tracer_find_recording(tracer, base);
+    if (!*out) {
+        TRY(base_add(tracer, base, command, out));
+    } else {
+        unsigned actions;
+        TRY(change_or_rewind(tracer, *out, command, false, &actions));
+        TRY(change_commit(tracer, *out, command, false, actions));
+    }
     if (command->detach)
         tracer_end_sessions(tracer);
-
-    vec_foreach(each, &tracer->recordings)
-        if (command->status && (*each)->store)
-            store_flush((*each)->store);
-    if (command->status && command->json)
-        status_write_json(tracer, recording, out);
-    else if (command->status)
-        status_write_text(tracer, out);
-    if (command->complete_function)
-        complete_function(&tracer->targets, command->complete_function, out);
-    if (command->complete_item)
-        complete_item(&tracer->targets, command->complete_item, out);
     return NULL;
 }

@@ -5,6 +5,9 @@
 #include "session/notes.h"
 #include "session/state.h"
 
+/* A program that opens or ends a session may look at it next, but must outlive a stalled disk. */
+#define CTL_PATIENCE SECOND
+
 static void image_found(void *context, struct image *image, enum image_role role)
 {
     struct tracer *tracer = context;
@@ -21,7 +24,7 @@ static void image_found(void *context, struct image *image, enum image_role role
         /* It is too late to refuse: what cannot apply is said, and recorded as unavailable. */
         for (struct error *err; (err = choices_check(&recording->spec, &tracer->targets));)
             say_error(err);
-        recording_update(recording);
+        recording_update(recording, false);
     }
 }
 
@@ -30,9 +33,10 @@ static void hook_hit(struct tracer *tracer, const struct hook *hook, const struc
     if (!tracer->is_started || tracer->is_done)
         return;
     if (hook->actions) {
-        recording_steer(tracer->recordings.items[0], hook->actions, event->ts);
-        if (hook->actions & ACTION_SESSION_STOP)
-            worker_wait(tracer->worker);
+        struct recording *recording = tracer->recordings.items[0];
+        recording_steer(recording, hook->actions, event->ts);
+        if (hook->actions & ACTIONS_ROTATE)
+            worker_wait(recording->archive.worker, clock_now() + CTL_PATIENCE);
         return;
     }
     struct event mark = hook_mark(hook, event);

@@ -92,14 +92,14 @@ size_t recording_add_series(struct recording *recording, const struct watch *wat
 }
 
 struct recording *recording_new(char *base, unsigned channel, struct targets *targets,
-                                struct worker *worker)
+                                int bell)
 {
     struct recording *recording = NEW(struct recording);
     recording->since = recording->rotate_at = recording->end_at = NEVER;
     recording->filter = filter_new(keep_event, recording);
     recording->targets = targets;
     recording->watches = (struct watch_list){.recording = recording, .channel = channel};
-    recording->archive = (struct archive){.base = base, .worker = worker};
+    archive_init(&recording->archive, base, bell);
     return recording;
 }
 
@@ -107,9 +107,7 @@ void recording_discard(struct recording *recording)
 {
     recording->since = NEVER;
     if (recording->store)
-        store_discard(TAKE(recording->store));
-    if (recording->spare)
-        store_discard(TAKE(recording->spare));
+        archive_discard(&recording->archive, TAKE(recording->store));
     if (recording->ring)
         ring_free(TAKE(recording->ring));
 }
@@ -117,13 +115,13 @@ void recording_discard(struct recording *recording)
 void recording_free(struct recording *recording)
 {
     recording_discard(recording);
+    archive_free(&recording->archive);
     filter_free(recording->filter);
     triggers_free(&recording->triggers);
     watches_free(&recording->doomed);
     watch_list_free(&recording->watches);
     spec_set_free(&recording->spec);
     quota_free(&recording->quota);
-    archive_free(&recording->archive);
     error_free(recording->failure);
     free(recording);
 }
@@ -148,11 +146,8 @@ static void fail(struct recording *recording, struct error *err)
 /* A new session with its notes, or NULL after a failure. */
 static struct store *store_next(struct recording *recording)
 {
-    struct store *store = TAKE(recording->spare);
-    struct archive *archive = &recording->archive;
-    if (!store)
-        fail(recording,
-             archive_create(archive, archive->form, recording->targets->command_line, &store));
+    struct store *store = NULL;
+    fail(recording, archive_create(&recording->archive, recording->targets->command_line, &store));
     if (store)
         notes_write_all(store, recording->targets, &recording->spec, &recording->watches);
     return store;
@@ -166,10 +161,9 @@ static void store_begin(struct recording *recording, struct store *store, uint64
     recording->is_full = false;
     store_set_start(store, ts);
     recording->notes_size = store_totals(store).bytes;
-    archive_prune(&recording->archive, true);
+    archive_prune(&recording->archive);
 
-    /* No target is served while a rotation is due, so a slow one must leave time before the next.
-     */
+    /* No target is served while a rotation is due, so a slow one must leave some time. */
     uint64_t period = recording->rotate_time;
     recording->rotate_at = period ? later(ts + period, clock_now() + period / 2) : NEVER;
 }
@@ -219,7 +213,7 @@ static void snapshot(struct recording *recording, uint64_t ts)
         return;
     ts = later(ts, recording->newest_ts);
     archive_finish(&recording->archive, store, ring_take(recording->ring, ts), ts);
-    archive_prune(&recording->archive, false);
+    archive_prune(&recording->archive);
 }
 
 /* Also goes from the disk to the ring or back, if --ring has changed. No probe changes. */
@@ -251,6 +245,8 @@ void recording_steer(struct recording *recording, unsigned actions, uint64_t ts)
 {
     bool was_active = recording_is_active(recording), was_open = recording_is_open(recording);
     bool was_paused = recording->is_paused;
+    if (was_open && actions & (ACTION_SESSION_STOP | ACTION_FINISH | ACTION_SNAPSHOT))
+        engine_refresh_names(recording->targets->engine);
     if (actions & ACTION_SNAPSHOT && recording->ring)
         snapshot(recording, ts);
     if (actions & ACTION_FINISH) {
@@ -326,12 +322,12 @@ static void watches_arm(struct recording *recording)
                    idle_actions(recording));
 }
 
-void recording_update(struct recording *recording)
+void recording_update(struct recording *recording, bool is_ending)
 {
     struct watches added = {0};
     watch_list_update(&recording->watches, &recording->spec, recording->targets, &added);
     vec_foreach(watch, &added)
-        if (recording->store && !recording->spare)
+        if (recording->store && !is_ending)
             notes_write_watch(recording->store, *watch);
     vec_free(&added);
 
@@ -372,7 +368,8 @@ static void sweep(struct recording *recording)
         watch_list_collect(&recording->watches, &recording->doomed);
         recording->doomed_position = recording->ring ? ring_position(recording->ring) : 0;
     }
-    if (recording->doomed.len && worker_is_idle(recording->archive.worker) &&
+    const struct worker *worker = recording->archive.worker;
+    if (recording->doomed.len && worker_has_done(worker, worker_last(worker)) &&
         (!recording->ring || ring_has_passed(recording->ring, recording->doomed_position)))
         watches_free(&recording->doomed);
 }
@@ -399,6 +396,16 @@ void recording_tend(struct recording *recording, uint64_t now)
             FILTER_MAX_HELD >> 20);
     }
     sweep(recording);
+}
+
+struct mishaps recording_take_mishaps(struct recording *recording)
+{
+    struct archive *archive = &recording->archive;
+    struct mishaps mishaps = archive_take_mishaps(archive);
+    say_error(TAKE(mishaps.deleting));
+    if (mishaps.placing && recording->store && archive_has_refused(archive, recording->store))
+        recording_steer(recording, ACTION_SESSION_STOP, clock_now());
+    return mishaps;
 }
 
 uint64_t recording_deadline(const struct recording *recording)

@@ -39,7 +39,7 @@ struct recording {
     struct triggers triggers;
     unsigned signal_actions[NSIG];
     struct archive archive;
-    struct store *spare; /* the next session, made by a command while it could still refuse */
+    unsigned awaiting; /* commands that wait for the archive, and will tell of its mishaps */
 
     bool is_paused;
     bool needs_arming;
@@ -58,11 +58,11 @@ struct recording {
     struct error *failure; /* for the tracer to take */
 };
 
-/** Takes `base`. No session is open yet. */
+/** Takes `base`. No session is open yet. `bell` is for worker_new. */
 struct recording *recording_new(char *base, unsigned channel, struct targets *targets,
-                                struct worker *worker);
+                                int bell);
 
-/** Its session must be closed, and the engine and the worker done with it. */
+/** Its session must be closed, and the engine done with it. */
 void recording_free(struct recording *recording);
 
 /** Deletes the open session, for a tracer that could not start. */
@@ -84,9 +84,7 @@ static inline bool recording_is_first(const struct recording *recording)
     return recording->watches.channel == 1;
 }
 
-/**
- * Runs ACTIONS_CONTROL at the time `ts`, skipping those that would change nothing.
- */
+/** Runs ACTIONS_CONTROL at the time `ts`, skipping those that would change nothing. */
 void recording_steer(struct recording *recording, unsigned actions, uint64_t ts);
 
 /** Takes any event. Exits always pass, since the filter follows open calls through a pause. */
@@ -103,8 +101,7 @@ static inline void recording_add(struct recording *recording, const struct polic
 size_t recording_add_series(struct recording *recording, const struct watch *watch,
                             struct series *series);
 
-/** The same as recording_add for an event of a watch with triggers that steer the recording, which
- * it runs. */
+/** recording_add for a watch with triggers that steer the recording, which it runs. */
 void recording_add_steering(struct recording *recording, const struct watch *watch,
                             struct event *event);
 
@@ -116,15 +113,18 @@ void recording_align(struct recording *recording, bool is_new_session, uint64_t 
 
 /**
  * Brings the watches up to date with the spec set, and arms the new ones if they should be. A
- * session that is about to give way to `spare` is not told of them.
+ * session that `is_ending` is not told of them.
  */
-void recording_update(struct recording *recording);
+void recording_update(struct recording *recording, bool is_ending);
 
 /** Adds and removes probes to suit what is recorded now. Not from a listener. */
 void recording_arm(struct recording *recording);
 
 /** Does what is due: flushing, rotation, the end of --duration and --count. */
 void recording_tend(struct recording *recording, uint64_t now);
+
+/** Says a failure to delete, and ends a session that could not be placed. The rest is the caller's. */
+struct mishaps recording_take_mishaps(struct recording *recording);
 
 /** When recording_tend is next due, or NEVER. */
 uint64_t recording_deadline(const struct recording *recording);

@@ -56,6 +56,7 @@ struct ring {
 };
 
 struct tape {
+    uint64_t size;
     struct open_calls before, after;
     struct block *blocks;
     uint64_t start_ts, end_ts;
@@ -269,6 +270,7 @@ struct tape *ring_take(struct ring *ring, uint64_t ts)
 
     tape->blocks = TAKE(ring->oldest);
     ring->newest = NULL;
+    tape->size = ring->held;
     ring->held = 0;
     ring->removed = ring->added;
     return tape;
@@ -277,6 +279,11 @@ struct tape *ring_take(struct ring *ring, uint64_t ts)
 struct ring_totals tape_totals(const struct tape *tape)
 {
     return tape->totals;
+}
+
+uint64_t tape_size(const struct tape *tape)
+{
+    return tape->size;
 }
 
 static void block_play(const struct block *block, struct store *store)

@@ -41,5 +41,8 @@ struct tape *ring_take(struct ring *ring, uint64_t ts);
 
 struct ring_totals tape_totals(const struct tape *tape);
 
+/** The bytes of memory that it holds. */
+uint64_t tape_size(const struct tape *tape);
+
 /** Writes it to a store that has no events yet, sets the store's start, and frees the tape. */
 void tape_play(struct tape *tape, struct store *store);

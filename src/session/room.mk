@@ -8,11 +8,16 @@ libptracer_a_SOURCES += \
 	src/session/complete.c \
 	src/session/complete.h \
 	src/session/execute.c \
+	src/session/execute.h \
+	src/session/foresight.c \
+	src/session/foresight.h \
 	src/session/hooks.c \
 	src/session/hooks.h \
 	src/session/listener.c \
 	src/session/notes.c \
 	src/session/notes.h \
+	src/session/order.c \
+	src/session/order.h \
 	src/session/quota.c \
 	src/session/quota.h \
 	src/session/recording.c \

@@ -1,10 +1,13 @@
 /* The first command: from nothing to armed probes. */
 #include "base/clock.h"
 #include "base/say.h"
-#include "debuginfo/debug_file.h"
+#include "formats/store/folder.h"
 #include "session/change.h"
+#include "session/foresight.h"
 #include "session/state.h"
 #include "tracee/launch.h"
+
+#include <sys/eventfd.h>
 
 #define DEFAULT_BASE "ptracer.data"
 
@@ -53,23 +56,6 @@ static size_t children_visit(struct tracer *tracer, struct error *step(struct en
     return count;
 }
 
-static bool wants_debug_information(const struct command *command)
-{
-    vec_foreach(rule, &command->rules)
-        if ((*rule)->kind != RULE_TRACE && rule_selects(*rule))
-            return true;
-    return command->auto_args || command->locations.len;
-}
-
-static void debug_fetch(const struct targets *targets, const struct command *command)
-{
-    vec_foreach(known, &targets->images)
-        if (known->role == ROLE_EXECUTABLE)
-            image_fetch_debug(known->image);
-    vec_foreach(rule, &command->rules)
-        rule_fetch_debug(*rule, targets);
-}
-
 /* A server's work is often all done by children that it made long ago. */
 static void children_mention(const struct tracer *tracer)
 {
@@ -92,12 +78,12 @@ static struct error *survey(struct tracer *tracer, const struct command *command
     if (command->children)
         children_visit(tracer, engine_survey, &refused);
     vec_free(&refused);
-    if (wants_debug_information(command))
-        debug_fetch(&tracer->targets, command);
+    if (command_wants_debug_information(command))
+        foresee_downloads(&tracer->targets, command);
 
     struct recording *recording = tracer->recordings.items[0];
     TRY(change_specs(recording, command, command_has_specs(command), command->pending));
-    recording_update(recording);
+    recording_update(recording, false);
     if (!command->children && !command->no_follow)
         children_mention(tracer);
     return NULL;
@@ -106,12 +92,16 @@ static struct error *survey(struct tracer *tracer, const struct command *command
 struct error *tracer_new(const struct command *command, struct launch *launch, struct tracer **out)
 {
     TRY(engine_options_check(command));
+    int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (bell < 0)
+        return error_errno("cannot wait for the disk");
     AUTO(tracer) struct tracer *tracer = NEW(struct tracer);
     struct targets *targets = &tracer->targets;
     tracer->launch = launch;
     tracer->end_at = NEVER;
     tracer->has_children = command->children;
-    tracer->worker = worker_new();
+    tracer->bell = bell;
+    tracer->forerunner = worker_new(bell);
     vec_foreach(directory, &command->debug_dirs)
         vec_push(&tracer->images.debug_dirs, xstrdup(*directory));
     if (launch)
@@ -122,7 +112,7 @@ struct error *tracer_new(const struct command *command, struct launch *launch, s
     targets_describe(targets, command->program);
 
     char *base = base_resolve(command->base ? command->base : DEFAULT_BASE);
-    vec_push(&tracer->recordings, recording_new(base, 1, targets, tracer->worker));
+    vec_push(&tracer->recordings, recording_new(base, 1, targets, bell));
     tracer->options = (struct engine_options){
         .no_follow = command->no_follow,
         .no_inject = command->no_inject,
@@ -137,7 +127,7 @@ struct error *tracer_new(const struct command *command, struct launch *launch, s
 
     if (!launch)
         TRY(survey(tracer, command));
-    else if (wants_debug_information(command))
+    else if (command_wants_debug_information(command))
         program_fetch_debug(command->program[0], &tracer->images);
     *out = TAKE(tracer);
     return NULL;
@@ -170,17 +160,31 @@ static struct error *launch(struct tracer *tracer, const struct command *command
     return err;
 }
 
+/* No target is held yet, and a launched one has run none of its code. */
+static struct error *first_session_await(struct tracer *tracer, struct recording *recording)
+{
+    worker_wait(recording->archive.worker, NEVER);
+    struct error *err =
+        error_first(TAKE(recording->failure), archive_take_mishaps(&recording->archive).placing);
+    if (err && tracer->launch)
+        kill(launch_pid(tracer->launch), SIGKILL);
+    return err;
+}
+
 static struct error *take_hold(struct tracer *tracer, const struct command *command)
 {
     struct recording *recording = tracer->recordings.items[0];
     unsigned actions;
     TRY(change_prepare(recording, command, true, &actions));
+    /* Even a base that will be written only later is tried now, while the user is there to hear. */
+    TRY(folder_try(recording->archive.base));
     if (tracer->launch) {
         TRY(launch(tracer, command));
         if (!engine_process_count(tracer->targets.engine))
             return NULL;
     }
     change_apply(recording, command, true, actions);
+    TRY(first_session_await(tracer, recording));
     tracer->follows_images = true;
     if (!tracer->launch)
         TRY(attach(tracer));

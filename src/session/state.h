@@ -13,7 +13,9 @@ struct tracer {
     struct image_options images;
     struct engine_options options;
     struct launch *launch; /* or NULL */
-    struct worker *worker;
+    int bell;                  /* the workers ring it */
+    struct worker *forerunner; /* does the slow part of a command before it is carried out */
+    size_t order_count;
     VEC(struct recording *) recordings;
     struct hooks hooks;
     struct viewer viewer;
@@ -33,6 +35,12 @@ void tracer_arm(struct tracer *tracer);
 
 /** Takes in the calls that were made before now, so that a change cannot reach back to them. */
 void tracer_catch_up(struct tracer *tracer);
+
+/** Says what has failed in each base, unless an order waits to tell its client. */
+void tracer_tell_mishaps(struct tracer *tracer);
+
+/** The one that has this resolved base, or NULL. */
+struct recording *tracer_find_recording(const struct tracer *tracer, const char *base);
 
 /** Ends them all at one instant, and for good. */
 void tracer_end_sessions(struct tracer *tracer);

@@ -12,57 +12,40 @@ enum {
     MAX_IDLE_TEXT = 10,   /* rows, past which those with no hits are left out */
 };
 
-struct session_row {
-    const char *path, *state;
-    uint64_t events, lost;
-    bool is_open;
-};
-
-struct session_rows {
-    struct session_row *items;
-    size_t len, cap;
-};
-
-static void session_rows_free(struct session_rows *rows)
+static const char *state_of(const struct recording *recording)
 {
-    vec_free(rows);
+    return !recording_is_active(recording) ? "paused" : recording->store ? "recording" : "in memory";
 }
 
-static void sessions_list(const struct recording *recording, size_t most, struct session_rows *out)
+/* If a session is open, it is the last. */
+static void sessions_list(struct recording *recording, size_t most, struct session_rows *out)
 {
-    const struct archive *archive = &recording->archive;
-    size_t count = archive->finished.len;
-    for (size_t i = count > most ? count - most : 0; i < count; i++) {
-        const struct finished_session *session = &archive->finished.items[i];
-        vec_push(out, (struct session_row){session->path, "finished", session->events,
-                                           session->lost, false});
-    }
-    bool is_active = recording_is_active(recording);
+    struct archive *archive = &recording->archive;
+    archive_list(archive, most, out);
     if (recording->store) {
         struct store_totals totals = store_totals(recording->store);
-        vec_push(out, (struct session_row){store_path(recording->store),
-                                           is_active ? "recording" : "paused", totals.events,
-                                           totals.lost, true});
+        vec_push(out, (struct session_row){xstrdup(archive_path(archive, recording->store)),
+                                           totals.events, totals.lost});
     } else if (recording->ring) {
         struct ring_totals totals = ring_totals(recording->ring);
-        vec_push(out, (struct session_row){archive->base, is_active ? "in memory" : "paused",
-                                           totals.events, totals.lost, true});
+        vec_push(out, (struct session_row){xstrdup(archive->base), totals.events, totals.lost});
     }
 }
 
-static void json_sessions(const struct recording *recording, struct buffer *out)
+static void json_sessions(struct recording *recording, struct buffer *out)
 {
     SCOPED(session_rows) struct session_rows rows = {0};
     sessions_list(recording, MAX_FINISHED_JSON, &rows);
     vec_foreach(row, &rows) {
+        bool is_open = recording_is_open(recording) && row == &vec_last(&rows);
         json_element_open(out);
         json_member_text(out, "path", row->path);
         json_member_text(out, "base", recording->archive.base);
-        json_member_bool(out, "open", row->is_open);
-        json_member_bool(out, "recording", row->is_open && recording_is_active(recording));
+        json_member_bool(out, "open", is_open);
+        json_member_bool(out, "recording", is_open && recording_is_active(recording));
         json_member_number(out, "events", row->events);
         json_member_number(out, "lost", row->lost);
-        if (row->is_open && recording->ring)
+        if (is_open && recording->ring)
             json_member_number(out, "ring", recording->ring_size);
         buffer_add_byte(out, '}');
     }
@@ -82,7 +65,7 @@ static bool is_at_work(const struct watch *watch)
     return !watch->missed || watch->hits;
 }
 
-static void json_probes(const struct recording *recording, struct buffer *out)
+static void json_probes(struct recording *recording, struct buffer *out)
 {
     vec_foreach(watch, &recording->watches.current) {
         if (!is_at_work(*watch))
@@ -97,7 +80,7 @@ static void json_probes(const struct recording *recording, struct buffer *out)
     }
 }
 
-static void json_missed(const struct recording *recording, struct buffer *out)
+static void json_missed(struct recording *recording, struct buffer *out)
 {
     vec_foreach(watch, &recording->watches.current) {
         if (!(*watch)->missed)
@@ -108,7 +91,7 @@ static void json_missed(const struct recording *recording, struct buffer *out)
     }
 }
 
-static void json_pending(const struct recording *recording, struct buffer *out)
+static void json_pending(struct recording *recording, struct buffer *out)
 {
     vec_foreach(choice, &recording->spec.choices) {
         if (!spec_set_is_pending(&recording->spec, *choice))
@@ -119,7 +102,7 @@ static void json_pending(const struct recording *recording, struct buffer *out)
 }
 
 static void json_array(const struct tracer *tracer, const char *key,
-                       void add(const struct recording *, struct buffer *), struct buffer *out)
+                       void add(struct recording *, struct buffer *), struct buffer *out)
 {
     json_member_open(out, key, '[');
     vec_foreach(recording, &tracer->recordings)
@@ -127,7 +110,7 @@ static void json_array(const struct tracer *tracer, const char *key,
     buffer_add_byte(out, ']');
 }
 
-void status_write_json(const struct tracer *tracer, const struct recording *addressed,
+void status_write_json(const struct tracer *tracer, struct recording *addressed,
                        struct buffer *out)
 {
     buffer_add_byte(out, '{');
@@ -145,6 +128,9 @@ void status_write_json(const struct tracer *tracer, const struct recording *addr
     json_array(tracer, "sessions", json_sessions, out);
     json_array(tracer, "probes", json_probes, out);
     json_array(tracer, "pending", json_pending, out);
+    json_member_open(out, "base_pending", '[');
+    json_pending(addressed, out);
+    buffer_add_byte(out, ']');
     json_array(tracer, "missed", json_missed, out);
     json_member_open(out, "warnings", '[');
     vec_foreach(warning, &tracer->targets.warnings) {
@@ -166,14 +152,16 @@ PRINTF(2, 3) static void line_add(struct buffer *out, const char *format, ...)
     buffer_add_byte(out, '\n');
 }
 
-static void text_sessions(const struct recording *recording, struct buffer *out)
+static void text_sessions(struct recording *recording, struct buffer *out)
 {
     SCOPED(session_rows) struct session_rows rows = {0};
     sessions_list(recording, MAX_FINISHED_TEXT, &rows);
     line_add(out, "  %-10s %12s %8s  %s", "STATE", "EVENTS", "LOST", "SESSION");
-    vec_foreach(row, &rows)
-        line_add(out, "  %-10s %12" PRIu64 " %8" PRIu64 "  %s", row->state, row->events, row->lost,
-                 row->path);
+    vec_foreach(row, &rows) {
+        bool is_open = recording_is_open(recording) && row == &vec_last(&rows);
+        line_add(out, "  %-10s %12" PRIu64 " %8" PRIu64 "  %s",
+                 is_open ? state_of(recording) : "finished", row->events, row->lost, row->path);
+    }
     if (!recording_is_open(recording))
         line_add(out, "  no session of %s is open", recording->archive.base);
 }

@@ -40,7 +40,7 @@ void summary_say_gaps(struct recording *recording)
             say_error(error_wrap(choice_explain(*choice, recording->targets),
                                  "-%c %s never matched", (*choice)->rule->kind,
                                  (*choice)->rule->text));
-    if (!recording->archive.events)
+    if (!archive_totals(&recording->archive).events)
         summary_say_if_nothing_is_traced(recording);
     vec_foreach(watch, &recording->watches.current)
         say_unresolved(*watch);
@@ -54,26 +54,29 @@ static const char *path_shown(const char *path, enum summary summary)
     return summary == SUMMARY_ABSOLUTE ? path : file_path_shorten(path);
 }
 
-void summary_say_written(const struct recording *recording, enum summary summary)
+void summary_say_written(struct recording *recording, enum summary summary)
 {
-    const struct archive *archive = &recording->archive;
-    if (summary == SUMMARY_NONE && !archive->lost)
+    struct archive *archive = &recording->archive;
+    struct archive_totals totals = archive_totals(archive);
+    SCOPED(session_rows) struct session_rows last = {0};
+    archive_list(archive, 1, &last);
+    if (summary == SUMMARY_NONE && !totals.lost)
         return;
-    if (!archive->finished.len) {
+    if (!last.len) {
         say("no %s of %s was written", recording->ring_size ? "snapshot" : "session",
             path_shown(archive->base, summary));
         return;
     }
     SCOPED(buffer) struct buffer line = {0};
-    buffer_printf(&line, "%" PRIu64 " event%s in ", archive->events,
-                  archive->events == 1 ? "" : "s");
-    if (archive->session_count > 1)
-        buffer_printf(&line, "%" PRIu64 " sessions, the last ", archive->session_count);
-    buffer_add_text(&line, path_shown(vec_last(&archive->finished).path, summary));
-    if (archive->finished.len < archive->session_count)
-        buffer_printf(&line, "; --keep left %zu of them", archive->finished.len);
-    if (archive->lost)
-        buffer_printf(&line, "; %" PRIu64 " more were lost", archive->lost);
+    buffer_printf(&line, "%" PRIu64 " event%s in ", totals.events,
+                  totals.events == 1 ? "" : "s");
+    if (totals.sessions > 1)
+        buffer_printf(&line, "%" PRIu64 " sessions, the last ", totals.sessions);
+    buffer_add_text(&line, path_shown(last.items[0].path, summary));
+    if (totals.kept < totals.sessions)
+        buffer_printf(&line, "; --keep left %" PRIu64 " of them", totals.kept);
+    if (totals.lost)
+        buffer_printf(&line, "; %" PRIu64 " more were lost", totals.lost);
     if (recording->was_throttled)
         buffer_add_text(&line, "; probes were throttled, so calls are missing");
     say("%s", buffer_text(&line));

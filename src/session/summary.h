@@ -9,4 +9,4 @@ void summary_say_if_nothing_is_traced(struct recording *recording);
 /** The patterns that never matched, and the functions that could not be traced. */
 void summary_say_gaps(struct recording *recording);
 
-void summary_say_written(const struct recording *recording, enum summary summary);
+void summary_say_written(struct recording *recording, enum summary summary);

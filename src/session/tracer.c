@@ -4,6 +4,11 @@
 #include "session/state.h"
 #include "session/summary.h"
 
+#include <sys/eventfd.h>
+
+/* How often orders are looked at that nothing else wakes. */
+#define ORDER_TICK (100 * MILLISECOND)
+
 void tracer_arm(struct tracer *tracer)
 {
     bool is_viewed = false;
@@ -41,18 +46,36 @@ static bool has_open_session(const struct tracer *tracer)
     return false;
 }
 
+struct recording *tracer_find_recording(const struct tracer *tracer, const char *base)
+{
+    vec_foreach(recording, &tracer->recordings)
+        if (strcmp((*recording)->archive.base, base) == 0)
+            return *recording;
+    return NULL;
+}
+
 /* A failure to write ends the tracer only if no session is left to go on with. */
+void tracer_tell_mishaps(struct tracer *tracer)
+{
+    vec_foreach(each, &tracer->recordings) {
+        struct recording *recording = *each;
+        if (recording->awaiting)
+            continue;
+        struct mishaps mishaps = recording_take_mishaps(recording);
+        fail(tracer, error_first(TAKE(recording->failure), mishaps.placing),
+             !has_open_session(tracer));
+        fail(tracer, mishaps.closing, false);
+    }
+}
+
 static void tend(struct tracer *tracer)
 {
     uint64_t now = clock_now();
     vec_foreach(recording, &tracer->recordings) {
         recording_tend(*recording, now);
-        fail(tracer, TAKE((*recording)->failure), !has_open_session(tracer));
         tracer->is_done |= (*recording)->is_finished;
     }
-    /* While jobs are queued, one of them may be waiting to take the failure to a client. */
-    if (worker_is_idle(tracer->worker))
-        fail(tracer, worker_take_failure(tracer->worker), false);
+    tracer_tell_mishaps(tracer);
     tracer->is_done |= now >= tracer->end_at;
 }
 
@@ -62,12 +85,20 @@ void tracer_run(struct tracer *tracer, int wake_fd, uint64_t deadline)
     if (tracer_is_done(tracer))
         return;
     deadline = tracer->end_at < deadline ? tracer->end_at : deadline;
+    if (tracer->order_count && clock_now() + ORDER_TICK < deadline)
+        deadline = clock_now() + ORDER_TICK;
     vec_foreach(recording, &tracer->recordings) {
         uint64_t due = recording_deadline(*recording);
         deadline = due < deadline ? due : deadline;
     }
     engine_run(tracer->targets.engine, wake_fd, deadline);
+    eventfd_read(tracer->bell, &(eventfd_t){0});
     tend(tracer);
+}
+
+int tracer_wake_fd(const struct tracer *tracer)
+{
+    return tracer->bell;
 }
 
 /* With its deadline past, the engine reports what has been logged and serves no stop. */
@@ -81,43 +112,33 @@ bool tracer_is_done(const struct tracer *tracer)
     return tracer->is_done || !engine_process_count(tracer->targets.engine);
 }
 
-struct waiter {
-    struct worker *worker;
-    written_callback *callback;
-    void *context;
-};
-
-static struct error *waiter_job(void *context)
-{
-    AUTO_FREE struct waiter *waiter = context;
-    waiter->callback(waiter->context, worker_take_failure(waiter->worker));
-    return NULL;
-}
-
-void tracer_when_written(struct tracer *tracer, written_callback *callback, void *context)
-{
-    struct waiter waiter = {tracer->worker, callback, context};
-    worker_add(tracer->worker, waiter_job, xmemdup(&waiter, sizeof waiter));
-}
-
 void tracer_end_sessions(struct tracer *tracer)
 {
     tracer->is_done = true;
-    engine_refresh_names(tracer->targets.engine);
     uint64_t now = clock_now();
     vec_foreach(recording, &tracer->recordings)
         recording_steer(*recording, ACTION_SESSION_STOP, now);
 }
 
-bool tracer_finish(struct tracer *tracer, enum summary summary)
+void tracer_detach(struct tracer *tracer)
 {
     if (!tracer_is_done(tracer))
         tracer_catch_up(tracer);
     tracer_end_sessions(tracer);
     fail(tracer, engine_detach(tracer->targets.engine), true);
-    worker_wait(tracer->worker);
-    fail(tracer, worker_take_failure(tracer->worker), true);
+}
 
+void tracer_await_disk(struct tracer *tracer)
+{
+    worker_wait(tracer->forerunner, NEVER);
+    vec_foreach(recording, &tracer->recordings)
+        worker_wait((*recording)->archive.worker, NEVER);
+}
+
+bool tracer_finish(struct tracer *tracer, enum summary summary)
+{
+    tracer_await_disk(tracer);
+    tracer_tell_mishaps(tracer);
     vec_foreach(recording, &tracer->recordings) {
         if (!tracer->is_started)
             break;
@@ -130,7 +151,8 @@ bool tracer_finish(struct tracer *tracer, enum summary summary)
 void tracer_free(struct tracer *tracer)
 {
     tracer->is_done = true;
-    worker_free(tracer->worker);
+    tracer_await_disk(tracer);
+    worker_free(tracer->forerunner);
     if (tracer->targets.engine)
         engine_free(tracer->targets.engine);
     /* A later base can borrow the first one's files of types. */
@@ -142,6 +164,7 @@ void tracer_free(struct tracer *tracer)
     vec_foreach(directory, &tracer->images.debug_dirs)
         free(*directory);
     vec_free(&tracer->images.debug_dirs);
+    close(tracer->bell);
     free(tracer);
 }
 

@@ -1,6 +1,7 @@
 /*
  * The tracer carries out commands. It owns the engine, and so the same rules hold: one thread makes
- * every call, that thread ends after tracer_free, and SIGCHLD is blocked in the whole process.
+ * every call up to tracer_detach and then ends, and SIGCHLD is blocked in the whole process. While
+ * it holds a target, that thread waits for no disk, short of a full queue.
  *
  * What it has to tell the user goes through say().
  */
@@ -31,21 +32,17 @@ DEFINE_AUTO(tracer)
 /** Serves the targets until `wake_fd` is readable or `deadline` has come, or for less. */
 void tracer_run(struct tracer *tracer, int wake_fd, uint64_t deadline);
 
-/** Whether it is time for tracer_finish: no process is left, a limit was reached, or a failure. */
+/** Readable when work in the background is done: tracer_run must be woken by it. */
+int tracer_wake_fd(const struct tracer *tracer);
+
+/** Whether it is time for tracer_detach: no process is left, a limit was reached, or a failure. */
 bool tracer_is_done(const struct tracer *tracer);
 
-/**
- * Carries out a later command, whole or not at all, and appends its answer to `out`. Every call
- * that begins afterwards obeys it, but a session that it ends may not be written yet.
- */
-MUST_USE struct error *tracer_execute(struct tracer *tracer, const struct command *command,
-                                      struct buffer *out);
+/** Ends every session at one instant, and restores the targets. It does not wait for the disk. */
+void tracer_detach(struct tracer *tracer);
 
-/** Takes the failure, if there was one, of writing sessions. It may run on another thread. */
-typedef void written_callback(void *context, struct error *failure);
-
-/** Calls back once every session that has ended so far is whole on disk. */
-void tracer_when_written(struct tracer *tracer, written_callback *callback, void *context);
+/** After tracer_detach: waits for all work in the background, so that every order can end. */
+void tracer_await_disk(struct tracer *tracer);
 
 /** Whether to say what was written, and with which paths. Lost events are always said. */
 enum summary {
@@ -55,7 +52,7 @@ enum summary {
 };
 
 /**
- * Ends every session at one instant, restores the targets, and says which patterns never matched.
+ * After tracer_detach: waits for the disk, and says what was written and what never matched.
  * Returns false if anything has failed, now or earlier.
  */
 bool tracer_finish(struct tracer *tracer, enum summary summary);

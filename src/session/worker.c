@@ -1,27 +1,32 @@
 #include "session/worker.h"
 
+#include "base/clock.h"
+#include "base/spawn.h"
 #include "base/vec.h"
 
-#include <pthread.h>
-#include <signal.h>
+#include <sys/eventfd.h>
 
-/* A job can hold a whole flight recorder, so this bounds memory. */
 enum {
-    MAX_QUEUED = 8
+    ALWAYS_QUEUED = 8, /* whatever they weigh: one job can hold a whole flight recorder */
+    MAX_WEIGHT = 64 << 20,
+    LEAST_WEIGHT = 64 << 10,
 };
 
 struct task {
     worker_job *job;
     void *context;
+    size_t weight;
 };
 
 struct worker {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     pthread_t thread;
+    int bell;
     bool has_thread, is_ending;
     VEC(struct task) tasks; /* the first stays while it runs */
-    struct error *failure;
+    size_t weight;
+    _Atomic ticket added, done;
 };
 
 /* The lock is held, but for the job itself. */
@@ -29,11 +34,13 @@ static void run_first(struct worker *worker)
 {
     struct task task = worker->tasks.items[0];
     pthread_mutex_unlock(&worker->lock);
-    struct error *err = task.job(task.context);
+    task.job(task.context);
     pthread_mutex_lock(&worker->lock);
-    worker->failure = error_first(worker->failure, err);
     vec_remove(&worker->tasks, 0);
+    worker->weight -= task.weight;
+    worker->done++;
     pthread_cond_broadcast(&worker->changed);
+    eventfd_write(worker->bell, 1);
 }
 
 static void *work(void *context)
@@ -50,16 +57,10 @@ static void *work(void *context)
     return NULL;
 }
 
-struct worker *worker_new(void)
+struct worker *worker_new(int bell)
 {
     struct worker *worker = NEW(struct worker);
-    pthread_mutex_init(&worker->lock, NULL);
-    pthread_cond_init(&worker->changed, NULL);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    worker->has_thread = pthread_create(&worker->thread, NULL, work, worker) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    *worker = (struct worker){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .bell = bell};
     return worker;
 }
 
@@ -71,44 +72,46 @@ void worker_free(struct worker *worker)
     pthread_mutex_unlock(&worker->lock);
     if (worker->has_thread)
         pthread_join(worker->thread, NULL);
-    error_free(worker->failure);
     vec_free(&worker->tasks);
     free(worker);
 }
 
-void worker_add(struct worker *worker, worker_job *job, void *context)
+ticket worker_add(struct worker *worker, worker_job *job, void *context, size_t weight)
 {
+    if (!worker->has_thread) {
+        AUTO(error) struct error *err = spawn_thread(work, worker, &worker->thread);
+        worker->has_thread = !err;
+    }
     pthread_mutex_lock(&worker->lock);
-    while (worker->tasks.len >= MAX_QUEUED)
+    while (worker->tasks.len >= ALWAYS_QUEUED && worker->weight >= MAX_WEIGHT)
         pthread_cond_wait(&worker->changed, &worker->lock);
-    vec_push(&worker->tasks, (struct task){job, context});
+    vec_push(&worker->tasks, (struct task){job, context, LEAST_WEIGHT + weight});
+    worker->weight += vec_last(&worker->tasks).weight;
+    worker->added++;
     if (worker->has_thread)
         pthread_cond_broadcast(&worker->changed);
     else
         run_first(worker);
     pthread_mutex_unlock(&worker->lock);
+    return worker->added;
 }
 
-void worker_wait(struct worker *worker)
+ticket worker_last(const struct worker *worker)
 {
-    pthread_mutex_lock(&worker->lock);
-    while (worker->tasks.len)
-        pthread_cond_wait(&worker->changed, &worker->lock);
-    pthread_mutex_unlock(&worker->lock);
+    return worker->added;
 }
 
-bool worker_is_idle(struct worker *worker)
+bool worker_has_done(const struct worker *worker, ticket job)
 {
-    pthread_mutex_lock(&worker->lock);
-    bool is_idle = !worker->tasks.len;
-    pthread_mutex_unlock(&worker->lock);
-    return is_idle;
+    return worker->done >= job;
 }
 
-struct error *worker_take_failure(struct worker *worker)
+void worker_wait(struct worker *worker, uint64_t deadline)
 {
+    struct timespec until = clock_timespec(deadline);
     pthread_mutex_lock(&worker->lock);
-    struct error *err = TAKE(worker->failure);
+    while (worker->tasks.len &&
+           !pthread_cond_clockwait(&worker->changed, &worker->lock, CLOCK_MONOTONIC, &until))
+        continue;
     pthread_mutex_unlock(&worker->lock);
-    return err;
 }

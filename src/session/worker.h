@@ -1,27 +1,34 @@
-/* A thread for the disk's slow work, so that the thread that serves the targets need not wait. */
+/* A thread for slow work, so that the thread that serves the targets need not wait. */
 #pragma once
 
-#include "base/error.h"
-
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 struct worker;
 
-/** Runs on the worker's thread, and frees its own context. */
-typedef struct error *worker_job(void *context);
+/** Runs on the worker's thread. */
+typedef void worker_job(void *context);
 
-struct worker *worker_new(void);
+/** Stands for a job and all that were added before it. 0 stands for none. */
+typedef uint64_t ticket;
+
+/** `bell` is a borrowed eventfd, which it rings after each job. */
+struct worker *worker_new(int bell);
 
 /** Runs what is queued first. */
 void worker_free(struct worker *worker);
 
-/** Jobs run in order. It waits only if many are queued already. */
-void worker_add(struct worker *worker, worker_job *job, void *context);
+/**
+ * Jobs run in order. `weight` is the bytes of memory that the job holds until it has run. This waits
+ * only if several are queued already, and hold tens of megabytes.
+ */
+ticket worker_add(struct worker *worker, worker_job *job, void *context, size_t weight);
 
-/** Waits for every queued job. */
-void worker_wait(struct worker *worker);
+/** That of the newest job. */
+ticket worker_last(const struct worker *worker);
 
-bool worker_is_idle(struct worker *worker);
+bool worker_has_done(const struct worker *worker, ticket job);
 
-/** The first failure of a job since the last call, or NULL. A job may call it. */
-MUST_USE struct error *worker_take_failure(struct worker *worker);
+/** Waits for every queued job, or until `deadline`. */
+void worker_wait(struct worker *worker, uint64_t deadline);

@@ -53,7 +53,8 @@ static struct error *restore(const char *path, struct store_options options, uin
     TRY(source_open(path, &catalog, &source));
     options.start_ts = source->summary.start_ts;
     options.command = source->summary.command;
-    TRY(store_create(&options, &store));
+    TRY(store_new(&options, &store));
+    TRY(store_place(store));
     copy_notes(&source->notes, store);
 
     struct recording recording = {0};

@@ -1,6 +1,7 @@
 /* Whatever goes into a store comes out of a source, in either form. Runs in an empty directory. */
 #include "base/clock.h"
 #include "formats/json/event.h"
+#include "formats/store/folder.h"
 #include "formats/store/names.h"
 #include "formats/store/source.h"
 #include "formats/store/writer.h"
@@ -15,7 +16,8 @@ static const struct type word = {TYPE_SIGNED, .size = 8}, text = {.kind = TYPE_S
 static struct store *create(const char *base, enum store_form form)
 {
     struct store *store = NULL;
-    CHECK_OK(store_create(&(struct store_options){base, form, 1000, "prog -x"}, &store));
+    CHECK_OK(store_new(&(struct store_options){base, form, 1000, "prog -x"}, &store));
+    CHECK_OK(store_place(store));
     return store;
 }
 
@@ -47,7 +49,7 @@ static const struct event *next(struct opened *opened)
 
 static void opened_free(struct opened *opened)
 {
-    CHECK_OK(store_delete(opened->source->path));
+    CHECK_OK(folder_delete(opened->source->path));
     source_free(opened->source);
     catalog_free(&opened->catalog);
 }
@@ -237,5 +239,8 @@ TEST(sessions_are_private_and_never_overwritten)
     store_discard(first);
     store_discard(second);
     CHECK(access("own.10", F_OK) != 0 && rmdir("own.9") == 0 && rmdir("own.010") == 0);
-    CHECK_ERROR(store_create(&(struct store_options){.base = "absent/t"}, &first), "absent/t.1");
+    CHECK_ERROR(folder_try("absent/t"), "absent/t.1");
+    CHECK_OK(store_new(&(struct store_options){.base = "absent/t"}, &first));
+    CHECK_ERROR(store_place(first), "absent/t.1");
+    CHECK_OK(store_close(first, 0));
 }

@@ -41,13 +41,42 @@ static int busiest_first(const void *first, const void *second)
     return strcmp(status_text(*a, "fn"), status_text(*b, "fn"));
 }
 
+static bool is_asked_for(const struct link *link, struct json_object *probe, const char *part)
+{
+    return strcmp(status_text(probe, "base"), status_text(link->status, "base")) == 0 &&
+           strstr(status_text(probe, "fn"), part);
+}
+
+static void probe_print(struct json_object *probe)
+{
+    SCOPED(buffer) struct buffer room = {0};
+    const char *reason = status_text(probe, "reason");
+    printf("  %s", safe(&room, status_text(probe, "fn")));
+    printf("@%s", safe(&room, status_text(probe, "module")));
+    printf("%s%s\n", *reason ? ": " : "", safe(&room, reason));
+}
+
+static void gaps_print(const struct link *link, const char *part)
+{
+    SCOPED(buffer) struct buffer room = {0};
+    struct json_object *gap;
+    for (size_t i = 0; (gap = status_element(link->status, "base_pending", i)); i++)
+        if (strstr(json_object_get_string(gap), part))
+            printf("%12s  %-6s  %s\n", "pending", "", safe(&room, json_object_get_string(gap)));
+    for (size_t i = 0; (gap = status_element(link->status, "missed", i)); i++) {
+        if (is_asked_for(link, gap, part)) {
+            printf("%12s  %-6s", "missed", "");
+            probe_print(gap);
+        }
+    }
+}
+
 void listing_print_probes(const struct link *link, const char *part)
 {
     VEC(struct json_object *) probes = {0};
     struct json_object *probe;
     for (size_t i = 0; (probe = status_element(link->status, "probes", i)); i++)
-        if (strcmp(status_text(probe, "base"), status_text(link->status, "base")) == 0 &&
-            strstr(status_text(probe, "fn"), part))
+        if (is_asked_for(link, probe, part))
             vec_push(&probes, probe);
     vec_sort(&probes, busiest_first);
 
@@ -56,10 +85,10 @@ void listing_print_probes(const struct link *link, const char *part)
     vec_foreach(each, &probes) {
         printf("%12" PRIu64 "  %-6s", status_number(*each, "hits"),
                safe(&room, status_text(*each, "engine")));
-        printf("  %s", safe(&room, status_text(*each, "fn")));
-        printf("@%s\n", safe(&room, status_text(*each, "module")));
+        probe_print(*each);
     }
     vec_free(&probes);
+    gaps_print(link, part);
 }
 
 char *listing_prompt(const struct link *link)

@@ -10,6 +10,7 @@
  *     hold        one order that answers from inside `handle`, and goes on at the next request
  *     thread      starts a thread named "helper"; "helper" then has it handle one order
  *     fork        starts a child; "child" then has it handle one order
+ *     name NAME   renames the main thread
  *     load PATH   loads a plugin; "plugin" then calls it
  */
 #include "target.h"
@@ -110,6 +111,8 @@ int main(void)
             partner_start(asked("thread") ? &helper : &child, asked("thread"));
         else if (asked("helper") || asked("child"))
             partner_ask(asked("helper") ? &helper : &child, id++);
+        else if (asked("name "))
+            pthread_setname_np(pthread_self(), request + strlen("name "));
         else if (asked("load "))
             REQUIRE((plugin = dlsym(dlopen(request + strlen("load "), RTLD_NOW), "discount")));
         else if (asked("plugin"))

@@ -1,6 +1,7 @@
 /*
  * Preloaded into ptracer. It counts the calls through which a target is changed, and kills the
- * process just before number KILL_AT. While the file STALL_WHILE exists, writes to a session wait.
+ * process just before number KILL_AT. While the file STALL_WHILE exists, writes to a session wait,
+ * and so does the making of one. While STALL_INFLATE_WHILE exists, decompression waits.
  */
 #include <dlfcn.h>
 #include <limits.h>
@@ -18,15 +19,25 @@ static void count_change(void)
         kill(getpid(), SIGKILL);
 }
 
+static void wait_at(const char *setting)
+{
+    const char *gate = getenv(setting);
+    while (gate && truncate(gate, 1) == 0) /* which tells the test that a call waits */
+        usleep(1000);
+}
+
+static void stall_path(const char *path)
+{
+    if (strstr(path, "/ptracer.data.") || strstr(path, "/.ptracer-"))
+        wait_at("STALL_WHILE");
+}
+
 static void stall(long fd)
 {
-    const char *gate = getenv("STALL_WHILE");
     char link[32], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", (int)fd);
-    if (!gate || readlink(link, path, sizeof path - 1) < 0 || !strstr(path, "/ptracer.data."))
-        return;
-    while (truncate(gate, 1) == 0) /* which tells the test that a write waits */
-        usleep(1000);
+    if (getenv("STALL_WHILE") && readlink(link, path, sizeof path - 1) > 0)
+        stall_path(path);
 }
 
 /* An assembler name of its own frees the wrapper from the prototype in libc's headers. */
@@ -46,3 +57,6 @@ WRAP(process_vm_writev, count_change())
 WRAP(pwrite, count_change(); stall(a))
 WRAP(write, stall(a))
 WRAP(writev, stall(a))
+WRAP(mkdir, stall_path((const char *)a))
+WRAP(statx, stall_path((const char *)b))
+WRAP(uncompress, wait_at("STALL_INFLATE_WHILE"))
