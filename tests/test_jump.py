@@ -222,6 +222,16 @@ def test_a_target_that_scribbles_on_its_ring(program, seed):
     assert [call.args["arg1"] for call in calls()[-5:]] == list(range(6005, 6010))
 
 
+@pytest.mark.parametrize("word", [0, 1, 3, 16], ids=["head", "limit", "frame", "tail"])
+def test_a_ring_works_again_after_a_wild_number_in_its_header(program, word):
+    with Target(program) as target, attach(target, JUMP, "-b", "4k", *STEP):
+        for number in -256, -1, 1 << 40, 0:
+            for request in f"overwrite {number << 8 | word}", "calls 10":
+                target.ask(request)
+                ptracer("-p", target.pid, "--status")
+    assert [call.args["arg1"] for call in calls()] == list(range(40))
+
+
 def test_events_outlast_a_killed_target(program):
     target = Target(program)
     tracer = attach(target, JUMP, *STEP)

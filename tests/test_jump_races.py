@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import (Target, attach, build, calls, children_of, info, ordinary_user, patched_text,
-                     status_of, threads_of, wait_until)
+                     ptracer, status_of, threads_of, wait_until)
 
 JUMP = "--engine=jump"
 MEASURE = ("-A", "measure@arg1,arg2,arg3/s", "-R", "measure@retval")
@@ -73,3 +73,29 @@ def test_a_child_keeps_a_library_that_its_parent_has_unloaded(order, engine):
         target.ask("use in child")
     assert [(call.fn, call.ret) for call in calls() if call.enter["pid"] == child] == \
         [pair for x in range(10) for pair in [("traced_alpha", x + 100), ("traced_tail", 2 * x)]]
+
+
+def test_a_return_reads_through_its_own_entry_on_any_thread():
+    """Each pair of letters is a call: who enters it, and who leaves it."""
+    steps = "mm wm mw wm ww mw mM wm wW mw mW wm mm".split()
+    with Target(build("situations/fibers.c")) as target:
+        with attach(target, JUMP, "-R", "deliver@*into"):
+            target.ask("".join(steps))
+    assert [probe["engine"] for probe in info()["probes"]] == ["jump"]
+    assert [call.exit["args"]["*into"] if call.how == "return" else None for call in calls()] == \
+        [number if pair.islower() else None for number, pair in enumerate(steps)]
+
+
+@pytest.mark.parametrize("meanwhile", ["", "change", "remove", "fork"])
+def test_a_handler_leaves_a_fiber_asleep_in_a_stub(meanwhile):
+    with Target(build("situations/fibers.c")) as target:
+        tracer = attach(target, JUMP, "-T", "dawdle@if:arg1 == 0")
+        target.ask("preempt")
+        if meanwhile == "change":
+            ptracer("-p", target.pid, "-R", "dawdle@retval")
+        elif meanwhile == "remove":
+            ptracer("-p", target.pid, "-U", "dawdle", "-P", "deliver")
+        elif meanwhile == "fork":
+            target.ask("fork")
+        tracer.detach()
+        target.ask("resume")

@@ -405,7 +405,11 @@ static void label(struct text *text, struct body *body)
         if (address + line->length == body->extent.end)
             body->leaves |= is_reached && !is_resumed;
     }
-    body->lines.items[0].is_label = true;
+    struct line *first = body->lines.items;
+    first->is_label = true;
+    /* An offset of 0 means no landing pad, so compilers put one byte before a fragment's first. */
+    if (body->lines.len > 1 && first->is_filler && first->length == 1 && !first[1].is_filler)
+        first[1].is_label = true;
     body->leaves |= body->is_opaque;
     body->is_labelled = true;
 }

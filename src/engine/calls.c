@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "engine/family.h"
 #include "engine/habits.h"
+#include "engine/jump/jump.h"
 #include "engine/trap/exits.h"
 #include "engine/trap/sites.h"
 
@@ -54,6 +55,7 @@ void call_close(struct process *process, const struct thread *thread, struct cal
 
 static void unwind(struct thread *thread, struct call *call, uint64_t ts)
 {
+    jump_forget_frame(thread_space(thread), call->site, call->place.key);
     call_close(thread->process, thread, call, &(struct event){.how = EXIT_UNWIND, .ts = ts});
 }
 

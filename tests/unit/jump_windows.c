@@ -159,3 +159,9 @@ TEST(what_cannot_be_proved_is_refused)
     check_refused((struct sample){.code = CODE(STEP STEP "\x48\x8d\x05\0\0\0\0\xff\xe0")},
                   "computes addresses");
 }
+
+TEST(a_landing_pad_can_follow_a_first_nop)
+{
+    check_refused((struct sample){.code = CODE("\x90" STEP STEP STEP "\xc3")}, "leads into");
+    CHECK(!plan((struct sample){.code = CODE("\x90\x90\x90\x90\x90" STEP STEP "\xc3")}).entry);
+}

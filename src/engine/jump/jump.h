@@ -47,6 +47,9 @@ void jump_disown(pid_t tid);
 /** Before a thread is forgotten. */
 void jump_drop_thread(struct thread *thread);
 
+/** A call ends with no record: the exit of a later one must not find what its entry has left. */
+void jump_forget_frame(const struct space *space, remote_addr function, remote_addr frame);
+
 /** A seccomp filter is coming, which may forbid the system calls of stubs. */
 void jump_distrust(struct space *space);
 

@@ -54,6 +54,12 @@ struct gap ring_gap(struct ring_reader *ring, uint64_t dropped, remote_addr fram
     return (struct gap){entries < absurd ? entries : 0, frame};
 }
 
+/* A writer would never find room after a head that is about to wrap. */
+static bool is_sound(uint64_t head)
+{
+    return head % 8 == 0 && head <= INT64_MAX;
+}
+
 bool ring_look(struct ring_reader *ring, struct gap *gap)
 {
     /* In this order: what was dropped before a head that has not moved is after every record. */
@@ -61,8 +67,10 @@ bool ring_look(struct ring_reader *ring, struct gap *gap)
     remote_addr frame = LOAD(ring->shared->dropped_frame);
     uint64_t head = LOAD(ring->shared->head);
     *gap = (struct gap){0};
-    if (head - ring->tail > ring->size || head % 8)
+    if (head - ring->tail > ring->size || !is_sound(head))
         return false;
+    if (LOAD(ring->shared->tail) != ring->tail)
+        ring_release(ring);
     ring->head = head;
     if (!ring_has_more(ring))
         *gap = ring_gap(ring, dropped, frame);
@@ -82,8 +90,8 @@ uint64_t ring_recover(struct ring_reader *ring)
 {
     uint64_t head = LOAD(ring->shared->head);
     uint64_t skipped = head - ring->tail;
-    if (head % 8)
-        STORE(ring->shared->head, head &= -UINT64_C(8));
+    if (!is_sound(head))
+        STORE(ring->shared->head, head = 0);
     ring->head = ring->tail = head;
     ring->dropped = LOAD(ring->shared->dropped);
     STORE(ring->shared->limit, 0);

@@ -26,10 +26,10 @@ static bool pretend_return(const struct space *space, struct regs *regs)
     return true;
 }
 
-/* What an entry has left in some ring must not be found by the exit of a later call. */
-static void forget_kept(const struct jump *jump, remote_addr pc, remote_addr frame)
+void jump_forget_frame(const struct space *space, remote_addr function, remote_addr frame)
 {
-    const struct post *post = map_get(&jump->posts, patches_find(jump, pc)->span.start);
+    const struct jump *jump = space->jump;
+    const struct post *post = jump ? map_get(&jump->posts, function) : NULL;
     for (size_t i = 0; post && post->keeps && i < jump->lanes.len; i++)
         ring_forget_kept(&jump->lanes.items[i]->ring, frame ^ post->salt);
 }
@@ -38,7 +38,8 @@ static void forget_kept(const struct jump *jump, remote_addr pc, remote_addr fra
 static void serve_tap(struct thread *thread, struct regs regs, struct stub_place place)
 {
     struct space *space = thread_space(thread);
-    forget_kept(space->jump, place.pc, arch_frame_at_entry(&regs));
+    jump_forget_frame(space, patches_find(space->jump, place.pc)->span.start,
+                      arch_frame_at_entry(&regs));
     if (place.tap == TAP_ENTRY)
         hit_serve_logged(thread, site_find(space, place.pc), &regs);
     else if (place.tap == TAP_RETURNED || pretend_return(space, &regs))

@@ -197,6 +197,12 @@ static void scribble(long seed)
     }
 }
 
+/* The low byte says which word of the ring's header gets the rest. */
+static void overwrite(long what)
+{
+    ((long *)(gs_base() & -4096))[what & 0xff] = what >> 8;
+}
+
 static void use_gs(long count)
 {
     static uint64_t own[1024] __attribute__((aligned(16)));
@@ -307,12 +313,13 @@ int main(void)
         const char *word;
         void (*serve)(long);
     } requests[] = {
-        {"calls", make_calls},   {"outer", outer},        {"tails", make_tails},
-        {"values", pass_values}, {"timed", time_calls},   {"spin", spin},
-        {"wild", pass_wild},     {"scribble", scribble},  {"use_gs", use_gs},
-        {"gs", show_gs},         {"crash", crash},        {"crowd", crowd},
-        {"stale", pass_stale},   {"sampled", be_sampled}, {"bursts", run_bursts},
-        {"deep", go_deep},       {"park", park},          {"resume", resume},
+        {"calls", make_calls},    {"outer", outer},        {"tails", make_tails},
+        {"values", pass_values},  {"timed", time_calls},   {"spin", spin},
+        {"wild", pass_wild},      {"scribble", scribble},  {"use_gs", use_gs},
+        {"gs", show_gs},          {"crash", crash},        {"crowd", crowd},
+        {"stale", pass_stale},    {"sampled", be_sampled}, {"bursts", run_bursts},
+        {"deep", go_deep},        {"park", park},          {"resume", resume},
+        {"overwrite", overwrite},
     };
     sem_init(&parked, 0, 0);
     sem_init(&resumed, 0, 0);
