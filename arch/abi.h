@@ -21,8 +21,9 @@ struct abi_call {
     uint64_t stack;
     bool lost_integers, lost_vectors, lost_stack; /* after a value whose place is not known */
     bool has_phantom_register;
-    struct location
-        result_at_entry; /* of one that is returned through memory; anyone may read it */
+
+    /* Of one that is returned through memory. Anyone may read it. */
+    struct location result_at_entry;
 };
 
 /**
@@ -33,6 +34,15 @@ struct location abi_begin(struct abi_call *call, enum abi_dialect dialect,
                           const struct ctype *result, struct arena *arena);
 
 struct location abi_next(struct abi_call *call, const struct ctype *type);
+
+/** Leaves the later arguments that go on the stack with no place. */
+void abi_lose_stack(struct abi_call *call);
+
+/** Whether the places handed out so far account for every register that the call has filled. */
+bool abi_knows_registers(const struct abi_call *call);
+
+/** The same for the words on the stack. */
+bool abi_knows_stack(const struct abi_call *call);
 
 /** Which of its class of arguments a register carries, from 1; 0 if it carries none. */
 unsigned abi_argument_rank(unsigned reg);
@@ -84,8 +94,9 @@ enum {
 struct register_fate {
     uint64_t read;     /* on some path the value is certainly used */
     uint64_t returned; /* on some path it is still there when the function returns */
-    uint64_t
-        stack_read[ABI_FOLLOWED_WORDS / 64]; /* from an entry: the argument words that are used */
+
+    /* From an entry: a bit for each word of arguments on the stack that is used. */
+    uint64_t stack_read[ABI_FOLLOWED_WORDS / 64];
 };
 
 /** What becomes of the values that are in registers at the offset `from` of a function's code. */

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness import build_text
-from harness.values import traced
+from harness import build_text, events, ptracer
+from harness.values import refusal, traced
 
 
 def is_right_or_unavailable(shown, true):
@@ -13,25 +13,34 @@ def is_right_or_unavailable(shown, true):
     return shown is None or shown == true
 
 
+@pytest.mark.parametrize("name", ["#[no_mangle]", ""], ids=["plain", "mangled"])
 @pytest.mark.parametrize("flags", [[], ["-O"]])
-def test_rust_with_the_convention_of_c(flags):
+def test_rust_with_the_convention_of_c(flags, name):
     program = build_text("ffi.rs", """
         fn black_box<T>(x: T) -> T { unsafe { std::ptr::read_volatile(&x) } }
         #[repr(C)] pub struct Pair { a: i32, b: i32 }
-        #[inline(never)] #[no_mangle]
+        #[inline(never)] NAME
         pub extern "C" fn turn(pair: Pair, z: i64) -> Pair {
             black_box(z);
             black_box(Pair { a: pair.b, b: pair.a })
         }
-        #[inline(never)] #[no_mangle]
+        #[inline(never)] NAME
+        pub extern "C" fn make(a: i32) -> Pair { black_box(Pair { a, b: 4 }) }
+        #[inline(never)] NAME
         pub extern "C" fn plain(z: i64) -> i64 { black_box(z + 1) }
+        #[inline(never)]
+        pub fn native(pair: Pair) -> Pair { black_box(Pair { a: pair.a + 1, b: pair.b + 1 }) }
         fn main() {
             black_box(turn(black_box(Pair { a: 5, b: 6 }), black_box(77)));
+            black_box(black_box(make as extern "C" fn(i32) -> Pair)(3));
             black_box(plain(black_box(8)));
-        }""", *flags)
-    turn, plain = traced(program, "-a", "-P", "turn;plain")
+            black_box(native(black_box(Pair { a: 1, b: 2 })));
+        }""".replace("NAME", name), *flags)
+    turn, make, plain, native = traced(program, "-a", "-P", "^(ffi::)?(turn|make|plain|native)$")
     assert is_right_or_unavailable(turn.args, {"pair": {"a": 5, "b": 6}, "z": 77})
     assert is_right_or_unavailable(turn.ret, {"a": 6, "b": 5})
+    assert make.args == {"a": 3} and is_right_or_unavailable(make.ret, {"a": 3, "b": 4})
+    assert (native.args, native.ret) == ({"pair": {"a": 1, "b": 2}}, {"a": 2, "b": 3})
     assert (plain.args, plain.ret) == ({"z": 8}, 9)
 
 
@@ -81,3 +90,116 @@ def test_a_dropped_result_of_another_convention():
         int main(void) { keep(sink + 7); }""", "-O2", compiler="clang")
     [call] = traced(program, "-a", "-P", "keep")
     assert call.exit["unavailable"] == {"ret": "the compiler may have dropped it"}
+
+
+ASSIGNED = """
+    volatile long two = 2, sink;
+    void __attribute__((noinline, weak)) use(long a, long b) { sink = a + b; }
+    #define FUNCTIONS(how, prefix) \\
+        how void prefix##reset(long a, long b) { a = 7; use(a, b); } \\
+        how void prefix##changed(long a, long b) { a ^= 3; use(a, b); } \\
+        how void prefix##fixed(const long a, long b) { use(b, a); }
+    FUNCTIONS(static __attribute__((noinline)), local_)
+    FUNCTIONS(static inline __attribute__((always_inline)), copy_)
+    static inline __attribute__((always_inline)) void copy_copied(long a, long b)
+    { a = b; use(a, b); }
+    int main(void) {
+        local_reset(1, two); local_changed(1, two); local_fixed(1, two);
+        copy_reset(1, two); copy_changed(1, two); copy_fixed(1, two); copy_copied(1, two);
+    }"""
+
+
+@pytest.mark.parametrize("compiler, flag", [
+    ("gcc", "-O3"), ("gcc", "-gno-variable-location-views"), ("gcc", "-gsplit-dwarf"),
+    ("clang", "-O2")])
+def test_a_constant_that_a_first_statement_assigned(compiler, flag):
+    program = build_text("assigned.c", ASSIGNED, flag, compiler=compiler)
+    ptracer("run", "-q", "-A", "local_reset;local_changed;local_fixed",
+            "-A", "copy_reset;copy_changed;copy_fixed;copy_copied", program)
+    shown = {event["fn"]: event["args"] for event in events() if "args" in event}
+    assert len(shown) == 7
+    assert all(is_right_or_unavailable(args, {"a": 1, "b": 2}) for args in shown.values()), shown
+    assert shown["local_fixed"] == {"a": 1, "b": 2} and shown["copy_fixed"]["a"] == 1
+    if flag == "-O3":
+        assert shown["copy_reset"]["a"] == shown["copy_changed"]["a"] == 1
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_packed_struct_that_looks_unpacked(compiler, level):
+    program = build_text("packed.c", """
+        struct odd { long a, b, c; };
+        struct __attribute__((packed)) tight { long double x; long n, m; };
+        struct loose { long double x; long n, m; };
+        __attribute__((weak)) long take(struct odd a, struct tight t, struct loose l, long z)
+        { return a.c + t.x + t.m + l.x + l.m + z; }
+        int main(void)
+        { take((struct odd){1, 2, 3}, (struct tight){4, 5, 6}, (struct loose){7, 8, 9}, 10); }
+        """, level, compiler=compiler)
+    [call] = traced(program, "-A", "take")
+    assert call.args == {"a": {"a": 1, "b": 2, "c": 3}, "t": {"x": 4, "n": 5, "m": 6},
+                         "l": {"x": 7, "n": 8, "m": 9}, "z": 10}
+
+
+def test_a_bit_int_has_no_stated_width():
+    program = build_text("bits.c", """
+        void take(_BitInt(100) wide, _BitInt(17) *narrow, long z) {}
+        int main(void) { _BitInt(17) n = -3; take(-5, &n, 77); }""", "-O0", compiler="clang")
+    [call] = traced(program, "-A", "take@wide,*narrow,z")
+    assert call.args == {"wide": None, "*narrow": None, "z": 77}
+    assert call.enter["unavailable"]["wide"] == "its type is not decoded"
+
+
+def test_another_convention_that_dwarf_does_not_track():
+    program = build_text("windows.c", """
+        volatile long sink;
+        __attribute__((weak, ms_abi)) void two(long a, long b) { sink = a * b; }
+        __attribute__((weak, ms_abi)) void four(long a, long b, long c, long d) { sink = a + b; }
+        __attribute__((weak)) void usual(long a, long b, long c, long d) { sink = c << d; }
+        int main(void) { two(1, 2); four(1, 2, 3, 4); usual(1, 2, 3, 4); }""", "-fno-var-tracking")
+    two, four, usual = traced(program, "-A", "two;four;usual")
+    true = {"a": 1, "b": 2, "c": 3, "d": 4}
+    assert is_right_or_unavailable(two.args, {"a": 1, "b": 2})
+    assert is_right_or_unavailable(four.args, true)
+    assert usual.args == true
+
+
+@pytest.mark.parametrize("definition, is_used", [
+    ("struct door { long secret; }; static struct door mine; void *keep = &mine;", False),
+    ("struct door { long width; }; long width_of(struct door *d) { return d->width; }", True)],
+    ids=["private", "shared"])
+def test_a_struct_that_is_only_declared(definition, is_used):
+    other = build_text("other.c", definition, "-c")
+    program = build_text("declared.c", """
+        struct door;
+        __attribute__((weak)) void pass(struct door *door) {}
+        int main(void) { long width = 5; pass((struct door *)&width); }""", other)
+    if is_used:
+        assert traced(program, "-A", "pass@*door")[0].args == {"*door": {"width": 5}}
+    else:
+        assert "layout of struct door is not known" in refusal(program, "-A", "pass@*door")
+
+
+@pytest.mark.parametrize("rival", ["library", "file"])
+def test_a_declared_struct_with_two_meanings(rival):
+    mine = build_text("mine.c", "struct door { long secret; }; void hide(struct door *d) {}", "-c")
+    true = build_text("true.c", """
+        struct door { double width; };
+        struct door *make(void) { static struct door door = {5}; return &door; }""",
+                      *(["-shared", "-fPIC", "-g0"] if rival == "library" else ["-c"]))
+    program = build_text("rivals.c", """
+        struct door *make(void);
+        __attribute__((weak)) void pass(struct door *door) {}
+        int main(void) { pass(make()); }""", mine, true)
+    assert "layout of struct door is not known" in refusal(program, "-A", "pass@*door")
+
+
+def test_a_rust_closure_has_a_parameter_that_is_not_listed():
+    program = build_text("closure.rs", """
+        fn main() {
+            let base = std::env::args().count() as i64;
+            let add = |n: i64, m: i64| base + n * m;
+            std::process::exit(add(5, 6) as i32 - 31);
+        }""")
+    [call] = traced(program, "-a", "-P", "^closure::main::")
+    assert is_right_or_unavailable(call.args, {"n": 5, "m": 6})

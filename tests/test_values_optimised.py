@@ -1,8 +1,8 @@
-"""Clones, parts and inlined copies."""
+"""Clones, parts, inlined copies and merged functions."""
 
 import pytest
 
-from harness import TARGETS, build, events, only, ptracer, run
+from harness import TARGETS, build, build_text, calls, events, only, ptracer, run
 from harness.values import line_of, traced
 
 SOURCE = TARGETS / "values/clones.c"
@@ -55,3 +55,49 @@ def test_a_parameter_that_is_assigned_at_once_is_not_mistaken(compiler, flags):
     assert len(trace) == 5
     assert all(call.args["a"] in (1, None) and call.args["b"] in (2, None) for call in trace)
     assert (trace[2].args, trace[4].args["b"]) == ({"a": 1, "b": 2}, 2)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O3"])
+def test_copies_that_may_have_been_unrolled_are_announced(compiler, level):
+    program = build_text("unrolled.c", """
+        volatile long sink;
+        static inline __attribute__((always_inline)) void store(long n) { sink = n; }
+        int main(void) { for (int i = 0; i < 4; i++) store(i); store(9); }""", level,
+                         compiler=compiler)
+    said = ptracer("run", "-q", "-P", "store", program).err
+    assert said.count("not a count of calls") == (level == "-O3")
+    assert len(only(events(), "inline", "store")) == 5 or level == "-O3"
+
+
+MERGED = """
+    volatile long sink;
+    static __attribute__((noinline)) long first(long a) { sink = a; return a + sink; }
+    static __attribute__((noinline)) long second(long b) { sink = b; return b + sink; }
+    __attribute__((noinline)) long alone(long c) { return c * sink; }
+    long alias(long c) __attribute__((alias("alone")));
+    int main(void) { sink = first(sink + 1); sink = second(sink + 1); alias(sink); }"""
+
+
+@pytest.mark.parametrize("compiler, linker", [("gcc", ""), ("gcc", "gold"), ("clang", "lld")])
+def test_merged_functions_are_announced(compiler, linker):
+    folding = ["-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all"] if linker else []
+    program = build_text("merged.c", MERGED, *folding, *["-fno-ipa-icf"] * (linker == "gold"),
+                         compiler=compiler)
+    said = ptracer("run", "-q", "-A", "first;alias", program).err
+    assert "first was merged with second" in said and said.count("merged") == 1
+    assert [call.args for call in calls()][:2] == [{"a": 1}, {"a": 3}]
+    if linker != "gold":  # which keeps one symbol
+        assert "second was merged with first" in ptracer("run", "-A", "second", program).err
+        assert calls()[1].args == ({"b": 3} if compiler == "gcc" else {})
+
+
+def test_functions_that_rustc_merged_are_announced():
+    program = build_text("merged.rs", """
+        #[no_mangle] #[inline(never)] pub fn signed(a: i64) -> i64 { a.wrapping_mul(77) }
+        #[no_mangle] #[inline(never)] pub fn unsigned(b: u64) -> u64 { b.wrapping_mul(77) }
+        fn main() {
+            let n = std::env::args().count();
+            println!("{} {}", signed(n as i64), unsigned(n as u64));
+        }""", "-O", "-Clink-dead-code")
+    assert "signed was merged with unsigned" in ptracer("run", "-a", "-P", "signed$", program).err

@@ -349,6 +349,21 @@ struct location abi_next(struct abi_call *call, const struct ctype *type)
     return on_stack(call, type);
 }
 
+void abi_lose_stack(struct abi_call *call)
+{
+    call->lost_stack = true;
+}
+
+bool abi_knows_registers(const struct abi_call *call)
+{
+    return !call->lost_integers && !call->lost_vectors;
+}
+
+bool abi_knows_stack(const struct abi_call *call)
+{
+    return !call->lost_stack;
+}
+
 unsigned abi_argument_rank(unsigned reg)
 {
     for (size_t i = 0; i < COUNT(integer_arguments); i++)

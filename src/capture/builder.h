@@ -1,9 +1,8 @@
 /* What the parts of the plan compiler share. */
 #pragma once
 
-#include "arch/abi.h"
 #include "capture/compile.h"
-#include "debuginfo/prototype.h"
+#include "capture/placement.h"
 
 enum {
     ELEMENTS_MAX = 64,      /* shown of one array */
@@ -17,16 +16,6 @@ struct draft {
     VEC(struct field) fields;
     VEC(struct shape) shapes;
     uint32_t raw_size;
-};
-
-/** Where the arguments and the result of a function with a prototype really are. */
-struct placement {
-    struct location *parameters;
-    struct location result; /* by the convention */
-    bool keeps_convention;  /* for its arguments */
-    bool result_needs_proof;
-    bool result_is_from_entry; /* `result` holds at the entry, and is memory */
-    struct abi_call rest;      /* for variadic arguments */
 };
 
 struct builder {
@@ -89,23 +78,6 @@ struct fetched operand_fetch(struct builder *builder, const struct operand *oper
 
 /** An integer or a pointer, of at most a word. */
 struct fetched operand_number(struct builder *builder, const struct operand *operand);
-
-/* placement.c */
-
-struct placement placement_of(const struct function *function, const struct prototype *prototype,
-                              struct arena *arena);
-
-/** Whether the function's code shows that its result is where the convention has it. */
-bool result_is_kept(const struct function *function, struct location result, struct arena *arena);
-
-/** The result's location, which is missing if the compiler may have dropped it. */
-struct location placement_result(const struct function *function, const struct placement *placement,
-                                 struct arena *arena);
-
-/** Empty if its extent is not known. */
-struct bytes function_code(const struct function *function);
-
-uint64_t location_registers(struct location location);
 
 /* roots.c */
 

@@ -2,7 +2,7 @@
  * A compiler that sees every caller of a function drops a result that none of them uses, and DWARF
  * does not record it. The result is there if some caller is seen to take it.
  */
-#include "capture/builder.h"
+#include "capture/placement.h"
 
 enum {
     DEPTH_MAX = 3,    /* of results that are handed on, and of calls that may make them */
@@ -26,8 +26,8 @@ static uint64_t registers_changed(struct image *image, file_addr address, int de
     return changed;
 }
 
-static uint64_t registers_taken(const struct function *function, uint64_t wanted, int depth,
-                                struct arena *arena);
+static uint64_t registers_kept(const struct function *function, enum result_doubt doubt,
+                               uint64_t wanted, int depth, struct arena *arena);
 
 static uint64_t registers_returned(const struct function *function, uint64_t wanted, int depth,
                                    struct arena *arena)
@@ -40,12 +40,10 @@ static uint64_t registers_returned(const struct function *function, uint64_t wan
     wanted &= location_registers(placement.result);
     if (!wanted || placement.result.pieces->kind != PIECE_REGISTER)
         return 0;
-    return placement.result_needs_proof ? registers_taken(function, wanted, depth + 1, arena)
-                                        : wanted;
+    return registers_kept(function, placement.result_doubt, wanted, depth + 1, arena);
 }
 
-/** Which of `wanted` the code that holds `from` takes from `function`. Sets `*calls` if it calls.
- */
+/** Which of `wanted` the code around `from` takes from `function`. Sets `*calls` if it calls. */
 static uint64_t taken_by_caller(const struct function *function, file_addr from, uint64_t wanted,
                                 int depth, struct arena *arena, bool *calls)
 {
@@ -74,9 +72,11 @@ static uint64_t taken_by_caller(const struct function *function, file_addr from,
     return all.read & wanted;
 }
 
-static uint64_t registers_taken(const struct function *function, uint64_t wanted, int depth,
-                                struct arena *arena)
+static uint64_t registers_kept(const struct function *function, enum result_doubt doubt,
+                               uint64_t wanted, int depth, struct arena *arena)
 {
+    if (doubt == RESULT_CERTAIN)
+        return wanted;
     size_t count;
     const file_addr *callers = function_branches(function, abi_find_branches, &count);
     uint64_t taken = 0;
@@ -84,13 +84,22 @@ static uint64_t registers_taken(const struct function *function, uint64_t wanted
     for (size_t i = 0; i < count && i < CALLERS_MAX && taken != wanted; i++)
         taken |= taken_by_caller(function, callers[i], wanted & ~taken, depth, arena, &is_called);
     /* With no direct call, its address was taken, and that binds it to the convention. */
-    if (!is_called && count <= CALLERS_MAX && !function->is_clone)
+    if (doubt == RESULT_MAY_BE_DROPPED && !is_called && count <= CALLERS_MAX && !function->is_clone)
         return wanted;
     return taken & registers_changed(function->image, function->address, 0);
 }
 
-bool result_is_kept(const struct function *function, struct location result, struct arena *arena)
+struct location placement_result(const struct function *function, const struct placement *placement,
+                                 struct arena *arena)
 {
+    struct location result = placement->result;
+    enum result_doubt doubt = placement->result_doubt;
+    if (doubt == RESULT_CERTAIN || !result.count)
+        return result;
     uint64_t wanted = location_registers(result);
-    return registers_taken(function, wanted, 0, arena) == wanted;
+    if (result.pieces->kind == PIECE_REGISTER &&
+        registers_kept(function, doubt, wanted, 0, arena) == wanted)
+        return result;
+    return location_missing(doubt == RESULT_MAY_BE_DROPPED ? VALUE_UNUSED_RESULT
+                                                           : VALUE_UNKNOWN_PLACE);
 }

@@ -335,7 +335,7 @@ static struct shaped shape_value(struct walk *walk, struct operand operand)
         return shape_unavailable(walk->builder, VALUE_TOO_LARGE);
     if (type->idiom != IDIOM_NONE)
         return shape_aggregate(walk, operand);
-    switch (type->kind) {
+    switch (type->has_unknown_width ? CTYPE_OPAQUE : type->kind) {
     case CTYPE_VOID:
     case CTYPE_OPAQUE:
         return shape_unavailable(walk->builder, VALUE_UNKNOWN_TYPE);

@@ -1,5 +1,4 @@
-/* Loading an image's DWARF, and finding its units. No unit's entries are read before it is needed.
- */
+/* Loading an image's DWARF, and finding its units. A unit is read only when it is needed. */
 #include "debuginfo/debug.h"
 
 #include "base/say.h"
@@ -43,6 +42,11 @@ struct code_range *ranges_find(const code_ranges *ranges, file_addr address)
     return low && address < ranges->items[low - 1].end ? &ranges->items[low - 1] : NULL;
 }
 
+struct code_range *ranges_twin(const code_ranges *ranges, struct code_range *range)
+{
+    return range > ranges->items && range[-1].start == range->start ? range - 1 : NULL;
+}
+
 static bool may_warn(struct debug *debug)
 {
     if (++debug->warnings == WARNINGS_MAX + 1)
@@ -65,6 +69,7 @@ static void read_producer(struct unit *unit)
     const char *producer = die_string(&unit->die, DW_AT_producer) ?: "";
     const char *clang = strstr(producer, "clang version ");
     unit->is_gcc = strncmp(producer, "GNU ", strlen("GNU ")) == 0;
+    unit->is_from_link = unit->is_gcc && strstr(producer, "GIMPLE");
     if (clang)
         unit->llvm_version = strtoul(clang + strlen("clang version "), NULL, 10);
     else if (strstr(producer, "rustc"))
@@ -115,8 +120,7 @@ struct unit *debug_unit(struct debug *debug, Dwarf_Die *die)
     return unit;
 }
 
-/** A skeleton stands for a unit in a .dwo file. */
-static struct unit *whole_unit(struct debug *debug, Dwarf_Die *die)
+struct unit *debug_whole_unit(struct debug *debug, Dwarf_Die *die)
 {
     uint8_t type;
     Dwarf_Die split = {0};
@@ -148,7 +152,7 @@ struct unit *debug_next_unit(struct debug *debug, Dwarf_CU **cursor)
     Dwarf_Die die;
     Dwarf *dwarf = *cursor ? dwarf_cu_getdwarf(*cursor) : debug->main.dwarf;
     if (next_unit_entry(dwarf, cursor, &die) == 0)
-        return whole_unit(debug, &die);
+        return debug_whole_unit(debug, &die);
     *cursor = NULL;
     if (dwarf == debug->main.dwarf && debug->supplement.dwarf &&
         next_unit_entry(debug->supplement.dwarf, cursor, &die) == 0)
@@ -159,7 +163,7 @@ struct unit *debug_next_unit(struct debug *debug, Dwarf_CU **cursor)
 struct unit *debug_unit_at(struct debug *debug, file_addr address)
 {
     struct code_range *range = ranges_find(&debug->ranges, address);
-    return range ? whole_unit(debug, &range->die) : NULL;
+    return range ? debug_whole_unit(debug, &range->die) : NULL;
 }
 
 /* Not from .debug_aranges, which clang leaves out. */

@@ -29,8 +29,10 @@ struct unit {
     Dwarf_Die die;
     enum language language;
     bool is_plain_c, is_assembly, is_gcc, is_optimised;
+    bool is_from_link; /* gcc made its code at link time, from many source files */
     unsigned llvm_version, version;
     code_ranges functions; /* sorted */
+    bool has_views;        /* gcc's, in location lists; known once it is indexed */
     bool is_indexed, is_broken;
 };
 
@@ -87,6 +89,9 @@ const struct elf *image_dwarf_elf(struct image *image);
 /** The unit that an entry is in. */
 struct unit *debug_unit(struct debug *debug, Dwarf_Die *die);
 
+/** The same for a unit's own entry, but if that is a skeleton, the unit in the .dwo file. */
+struct unit *debug_whole_unit(struct debug *debug, Dwarf_Die *die);
+
 /** The units in turn, starting with `*cursor` NULL; NULL after the last. */
 struct unit *debug_next_unit(struct debug *debug, Dwarf_CU **cursor);
 
@@ -103,12 +108,18 @@ void ranges_sort(code_ranges *ranges);
 /** The last that starts at or before `address`, if it holds that; else NULL. */
 struct code_range *ranges_find(const code_ranges *ranges, file_addr address);
 
+/** The one before `range`, if that starts at the same address; else NULL. */
+struct code_range *ranges_twin(const code_ranges *ranges, struct code_range *range);
+
 /* entries.c. Attributes are also taken from the entries that an entry completes. */
 
 bool die_flag(Dwarf_Die *die, int attribute);
 uint64_t die_number(Dwarf_Die *die, int attribute, uint64_t otherwise);
 const char *die_string(Dwarf_Die *die, int attribute);
 bool die_reference(Dwarf_Die *die, int attribute, Dwarf_Die *out);
+
+/** The symbol of a function's entry, or NULL. */
+const char *die_symbol(Dwarf_Die *die);
 
 /** The entry that this one is an instance of, or itself. */
 Dwarf_Die die_origin(Dwarf_Die *die);
@@ -131,11 +142,24 @@ struct walker {
 /** False, after a warning, if the unit is damaged. */
 bool unit_walk(struct debug *debug, struct unit *unit, struct walker walker);
 
-/** The function entry whose code holds `address`. If several do, one called `name` is preferred. */
-bool debug_function_at(struct debug *debug, file_addr address, const char *name, Dwarf_Die *out);
+/** The function entry whose code holds `address`. */
+bool debug_function_at(struct debug *debug, file_addr address, Dwarf_Die *out);
+
+/** Offers the function entries that start at `address`, in every unit, until `take` accepts one. */
+void debug_find_starting(struct debug *debug, file_addr address,
+                         bool (*take)(void *context, Dwarf_Die *entry), void *context);
 
 /** The entry that describes this very code. */
 bool function_entry(const struct function *function, struct debug **debug, Dwarf_Die *out);
+
+/* merged.c */
+
+/**
+ * Whether `entry`, which describes the function's code, is that of another function that it was
+ * merged with. If so, `own` gets its own definition, or an `addr` of NULL.
+ */
+bool function_has_borrowed_entry(const struct function *function, struct debug *debug,
+                                 Dwarf_Die *entry, Dwarf_Die *own);
 
 /* types.c */
 
@@ -177,12 +201,10 @@ void spell_declaration(struct debug *debug, Dwarf_Die *die, const char *name, st
 /** Appends the name of the type that the entry describes. */
 void spell_type(struct debug *debug, Dwarf_Die *entry, struct buffer *out);
 
-/* lookup.c */
+/* definitions.c */
 
-/** The one definition of a struct that is only declared at `declaration`. */
+/** The definition of a struct that is only declared at `declaration`, unless that is in doubt. */
 bool debug_definition(struct debug *debug, Dwarf_Die *declaration, Dwarf_Die *out);
-
-bool debug_declared_function(struct debug *debug, const char *symbol, Dwarf_Die *out);
 
 /* expression.c */
 
@@ -216,7 +238,7 @@ const struct formula *image_frame_address(struct image *image, file_addr pc, str
 
 /* locate.c */
 
-/** Sets the tracking and the location of a parameter, whose type is set, from its entry. */
+/** Fills in where a parameter is, from its entry among those of `owner`. Its type must be set. */
 void parameter_locate(struct debug *debug, const struct function *function, Dwarf_Die *owner,
                       Dwarf_Die *entry, struct arena *arena, struct parameter *parameter);
 

@@ -38,6 +38,11 @@ bool die_reference(Dwarf_Die *die, int attribute, Dwarf_Die *out)
     return true;
 }
 
+const char *die_symbol(Dwarf_Die *die)
+{
+    return die_string(die, DW_AT_linkage_name) ?: dwarf_diename(die);
+}
+
 static bool follow(Dwarf_Die *die, int attribute)
 {
     return dwarf_hasattr(die, attribute) && die_reference(die, attribute, die);
@@ -126,6 +131,8 @@ static bool index_entry(void *context, Dwarf_Die *die, Dwarf_Die *parents, size_
     if (tag == DW_TAG_subprogram &&
         (dwarf_hasattr(die, DW_AT_low_pc) || dwarf_hasattr(die, DW_AT_ranges)))
         ranges_add(indexer->debug, &indexer->unit->functions, die);
+    if (!indexer->unit->has_views && (tag == DW_TAG_formal_parameter || tag == DW_TAG_variable))
+        indexer->unit->has_views = dwarf_hasattr(die, DW_AT_GNU_locviews);
     bool holds_functions =
         tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_module;
     if (indexer->unit->is_plain_c)
@@ -176,32 +183,43 @@ bool die_put_name(struct debug *debug, Dwarf_Die *die, struct buffer *out)
     return true;
 }
 
-bool debug_function_at(struct debug *debug, file_addr address, const char *name, Dwarf_Die *out)
+void debug_find_starting(struct debug *debug, file_addr address,
+                         bool (*take)(void *context, Dwarf_Die *entry), void *context)
+{
+    struct code_range *range = ranges_find(&debug->ranges, address);
+    for (; range; range = ranges_twin(&debug->ranges, range)) {
+        struct unit *unit = indexed(debug, debug_whole_unit(debug, &range->die));
+        struct code_range *own = unit->is_broken ? NULL : ranges_find(&unit->functions, address);
+        for (; own && own->start == address; own = ranges_twin(&unit->functions, own))
+            if (take(context, &own->die))
+                return;
+    }
+}
+
+bool debug_function_at(struct debug *debug, file_addr address, Dwarf_Die *out)
 {
     struct unit *unit = debug_unit_at(debug, address);
     if (!unit || indexed(debug, unit)->is_broken)
         return false;
     struct code_range *found = ranges_find(&unit->functions, address);
-    if (!found)
-        return false;
-    *out = found->die;
-    /* A linker can fold identical functions into one. */
-    for (struct code_range *other = found;
-         name && other-- > unit->functions.items && other->start == found->start;) {
-        const char *own = die_string(&other->die, DW_AT_linkage_name) ?: dwarf_diename(&other->die);
-        if (own && strcmp(own, name) == 0)
-            *out = other->die;
-    }
-    return true;
+    if (found)
+        *out = found->die;
+    return found;
 }
 
-static bool starts_at(Dwarf_Die *die, file_addr address)
+/** A linker can fold identical functions into one: the entry with the right symbol is the best. */
+struct entry_choice {
+    const char *symbol;
+    Dwarf_Die best;
+};
+
+static bool choose_entry(void *context, Dwarf_Die *entry)
 {
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        if (start == address)
-            return true;
-    return false;
+    struct entry_choice *choice = context;
+    bool is_own = strcmp(die_symbol(entry) ?: "", choice->symbol) == 0;
+    if (is_own || !choice->best.addr)
+        choice->best = *entry;
+    return is_own;
 }
 
 bool function_entry(const struct function *function, struct debug **debug, Dwarf_Die *out)
@@ -212,6 +230,8 @@ bool function_entry(const struct function *function, struct debug **debug, Dwarf
         *out = ((const struct inlined_copy *)function)->die;
         return true;
     }
-    return debug_function_at(*debug, function->address, function->names[NAME_RAW], out) &&
-           starts_at(out, function->address);
+    struct entry_choice choice = {.symbol = function->names[NAME_RAW]};
+    debug_find_starting(*debug, function->address, choose_entry, &choice);
+    *out = choice.best;
+    return out->addr;
 }

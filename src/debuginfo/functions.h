@@ -82,6 +82,15 @@ MUST_USE struct error *function_at(struct image *image, file_addr address,
 /** The function whose code, or `.cold` fragment, holds `address`, under its best name; or NULL. */
 const struct function *function_holding(struct image *image, file_addr address);
 
+/**
+ * The name of another function that an optimiser has given the same code, so that their calls
+ * cannot be told apart; or NULL. It uses the image's DWARF only if that is already loaded.
+ */
+const char *function_merged_with(const struct function *function);
+
+/** Whether this is an inlined copy in code that an optimiser could rearrange. */
+bool function_is_optimised_copy(const struct function *function);
+
 typedef void branch_found(void *context, file_addr from, file_addr target);
 typedef void branch_finder(struct bytes code, file_addr pc, branch_found *found, void *context);
 

@@ -109,8 +109,7 @@ static bool may_mention(struct debug *debug, struct unit *unit, const address_li
     struct bytes info = elf_section_bytes(view, elf_section(view, ".debug_info"));
     Dwarf_Off start = dwarf_dieoffset(&unit->die) - dwarf_cuoffset(&unit->die), end;
     if (!unit->is_gcc || !unit->is_plain_c || debug->has_shared_units ||
-        dwarf_cu_getdwarf(unit->die.cu) != debug->main.dwarf ||
-        strstr(die_string(&unit->die, DW_AT_producer), "GIMPLE") ||
+        dwarf_cu_getdwarf(unit->die.cu) != debug->main.dwarf || unit->is_from_link ||
         dwarf_next_unit(debug->main.dwarf, start, &end, NULL, NULL, NULL, NULL, NULL, NULL, NULL) ||
         end > info.len)
         return true;

@@ -100,7 +100,7 @@ const struct frame *image_frames_at(struct image *image, file_addr address, size
     if (!place) {
         struct debug *debug = image_debug(image);
         struct chain chain;
-        chain.len = debug && debug_function_at(debug, address, NULL, chain.entries);
+        chain.len = debug && debug_function_at(debug, address, chain.entries);
         if (chain.len)
             descend(&chain, address, NULL);
         place = ARENA_NEW(&image->arena, struct place, 1);

@@ -184,6 +184,29 @@ static struct location incoming_slots(struct locator *locator)
     return kept;
 }
 
+static bool is_read_only(Dwarf_Die *entry)
+{
+    Dwarf_Die type = *entry;
+    for (int steps = 0; steps < NESTING_MAX && die_reference(&type, DW_AT_type, &type); steps++) {
+        int tag = dwarf_tag(&type);
+        if (tag == DW_TAG_const_type || tag == DW_TAG_reference_type ||
+            tag == DW_TAG_rvalue_reference_type)
+            return true;
+        if (tag != DW_TAG_typedef && tag != DW_TAG_restrict_type)
+            break;
+    }
+    return die_flag(entry, DW_AT_artificial); /* as `this` is */
+}
+
+/** Only with views is the argument still listed when a statement with no code has replaced it. */
+static bool has_views(const struct locator *locator, Dwarf_Die *owner)
+{
+    if (locator->function->kind != FUNCTION_INLINED)
+        return locator->unit->has_views;
+    return dwarf_hasattr(owner, DW_AT_GNU_entry_view) &&
+           dwarf_cu_getdwarf(owner->cu) == locator->debug->main.dwarf;
+}
+
 void parameter_locate(struct debug *debug, const struct function *function, Dwarf_Die *owner,
                       Dwarf_Die *entry, struct arena *arena, struct parameter *parameter)
 {
@@ -193,6 +216,7 @@ void parameter_locate(struct debug *debug, const struct function *function, Dwar
                               function,       &outer,
                               .arena = arena, .size = parameter->type->size ?: UINT32_MAX};
     struct expression expression = {.start = function->address};
+    parameter->may_be_assigned = !has_views(&locator, owner) && !is_read_only(entry);
     if (dwarf_attr(entry, DW_AT_const_value, &locator.attribute)) {
         parameter->tracking = TRACKING_CONSTANT;
         /* LLVM gives the value of one member as that of the whole. */

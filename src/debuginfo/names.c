@@ -56,6 +56,12 @@ bool name_is_mangled(const char *symbol)
     return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 }
 
+bool name_has_hash(const char *symbol)
+{
+    size_t len = strlen(symbol), tail = strlen("17h0123456789abcdefE");
+    return starts_with(symbol, "_R") || (len > tail && starts_with(symbol + len - tail, "17h"));
+}
+
 /** The length of "operator<<" and its like, if that starts at `at`. */
 static size_t operator_length(const char *name, const char *at)
 {

@@ -77,6 +77,9 @@ void image_reload_symbols(struct image *image);
 /** The best-named symbol, which can be a fragment, whose code holds `address`; or NULL. */
 const struct symbol *symbol_holding(struct image *image, file_addr address);
 
+/** The names of the function that starts at `address`, the best first; none if no symbol does. */
+struct symbol *const *symbols_at(struct image *image, file_addr address, size_t *count);
+
 bool image_is_code(const struct image *image, file_addr address);
 
 /* names.c */
@@ -90,6 +93,9 @@ struct suffix {
 struct suffix symbol_suffix(const char *symbol);
 
 bool name_is_mangled(const char *symbol);
+
+/** Whether it is one of Rust's, whose instances differ only in what demangling leaves out. */
+bool name_has_hash(const char *symbol);
 
 /** Drops template arguments and ABI tags, in place. */
 void name_simplify(char *name);

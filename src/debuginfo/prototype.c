@@ -1,5 +1,7 @@
-#include "debuginfo/debug.h"
 #include "debuginfo/libc.h"
+#include "debuginfo/lookup.h"
+
+#include <fnmatch.h>
 
 enum {
     PARAMETERS_MAX = 256
@@ -31,6 +33,11 @@ bool function_is_go(const struct function *function)
            (!function->symbol || strchr(function->symbol, '.'));
 }
 
+static bool is_result_of_go(Dwarf_Die *parameter)
+{
+    return die_flag(parameter, DW_AT_variable_parameter);
+}
+
 static void collect(struct source *source, Dwarf_Die *owner, bool in_pack)
 {
     die_foreach(child, owner) {
@@ -38,9 +45,8 @@ static void collect(struct source *source, Dwarf_Die *owner, bool in_pack)
         source->is_variadic |= tag == DW_TAG_unspecified_parameters;
         if (tag == DW_TAG_GNU_formal_parameter_pack && !in_pack)
             collect(source, &child, true);
-        else if (tag == DW_TAG_formal_parameter && !die_flag(&child, DW_AT_variable_parameter))
-            vec_push(&source->slots,
-                     (struct slot){child, child}); /* that one is a result of Go's */
+        else if (tag == DW_TAG_formal_parameter && !is_result_of_go(&child))
+            vec_push(&source->slots, (struct slot){child, child});
     }
 }
 
@@ -116,10 +122,18 @@ static bool read_source(struct source *source, bool is_reordered)
 
 static bool source_of_code(const struct function *function, struct source *source)
 {
+    Dwarf_Die own;
     source->describes_code = true;
-    return function->kind != FUNCTION_IFUNC &&
-           function_entry(function, &source->debug, &source->die) &&
-           read_source(source, function->is_clone || function->kind == FUNCTION_INLINED);
+    if (function->kind == FUNCTION_IFUNC || !function_entry(function, &source->debug, &source->die))
+        return false;
+    if (function_has_borrowed_entry(function, source->debug, &source->die, &own)) {
+        /* Its own entry has no locations, so it is of use only if the convention is certain. */
+        if (!own.addr || function->is_clone || !debug_unit(source->debug, &source->die)->is_gcc)
+            return false;
+        source->die = own;
+        source->describes_code = false;
+    }
+    return read_source(source, function->is_clone || function->kind == FUNCTION_INLINED);
 }
 
 /** A resolver's own entry is not that of the function, but it may say what it returns. */
@@ -159,23 +173,47 @@ static bool source_elsewhere(const struct function *function, struct images othe
     if (is_found)
         return true;
     source->debug = image_debug(function->image);
-    return source->debug &&
-           ((debug_declared_function(source->debug, function->symbol, &source->die) &&
-             read_source(source, false)) ||
-            source_of_resolver(function, source));
+    if (!source->debug)
+        return false;
+    source->die = lookup_anywhere(source->debug, CATEGORY_DECLARED_FUNCTION, function->symbol).die;
+    return (source->die.addr && read_source(source, false)) || source_of_resolver(function, source);
 }
 
-static bool is_optimised(struct debug *debug, Dwarf_Die *outer, const struct prototype *prototype)
+static bool says_it_is_optimised(struct debug *debug, Dwarf_Die *outer)
 {
     struct unit *unit = debug_unit(debug, outer);
     if (unit->llvm_version)
         return unit->language != LANGUAGE_C || unit->version < 4 ||
                dwarf_hasattr(outer, DW_AT_call_all_calls) ||
                dwarf_hasattr(outer, DW_AT_GNU_all_call_sites);
-    for (size_t i = 0; i < prototype->count; i++)
+    return unit->is_optimised;
+}
+
+bool function_is_optimised_copy(const struct function *function)
+{
+    if (function->kind != FUNCTION_INLINED)
+        return false;
+    struct inlined_copy copy = *(const struct inlined_copy *)function;
+    return says_it_is_optimised(function->image->debug, &copy.outer) ||
+           dwarf_hasattr(&copy.die, DW_AT_GNU_entry_view);
+}
+
+static bool is_optimised(struct debug *debug, Dwarf_Die *outer, const struct prototype *prototype)
+{
+    for (size_t i = 0; i < prototype->count && !debug_unit(debug, outer)->llvm_version; i++)
         if (prototype->parameters[i].tracking == TRACKING_LISTED)
             return true;
-    return unit->is_optimised;
+    return says_it_is_optimised(debug, outer);
+}
+
+/** Rust does not list what a closure captured, and spreads the tuple that it is called with. */
+static bool has_own_convention(struct source *source, const struct unit *unit)
+{
+    static const char *const patterns[] = {"{*", "call<*", "call_mut<*", "call_once<*"};
+    for (size_t i = 0; i < COUNT(patterns) && unit->language == LANGUAGE_RUST; i++)
+        if (fnmatch(patterns[i], dwarf_diename(&source->die) ?: "", 0) == 0)
+            return true;
+    return die_number(&source->die, DW_AT_calling_convention, DW_CC_normal) > DW_CC_nocall;
 }
 
 static bool read_prototype(const struct function *function, struct source *source,
@@ -191,8 +229,7 @@ static bool read_prototype(const struct function *function, struct source *sourc
         .language = unit->language == LANGUAGE_OTHER && !source->describes_code ? LANGUAGE_C
                                                                                 : unit->language,
         .has_locations = source->describes_code,
-        .has_own_convention =
-            die_number(&source->die, DW_AT_calling_convention, DW_CC_normal) > DW_CC_nocall,
+        .has_own_convention = has_own_convention(source, unit),
         .llvm_version = unit->llvm_version,
     };
     bool is_old_style = home->is_plain_c && !die_flag(&origin, DW_AT_prototyped);
@@ -201,10 +238,10 @@ static bool read_prototype(const struct function *function, struct source *sourc
         *parameter =
             (struct parameter){dwarf_diename(&slot->declared), die_type(debug, &slot->declared),
                                .location = location_missing(VALUE_OPTIMISED_OUT)};
+        /* With no prototype a float is passed as a double, which DWARF does not track. */
         if (is_old_style && parameter->type->kind == CTYPE_FLOAT &&
             parameter->type->size == sizeof(float) && function->kind != FUNCTION_INLINED)
-            parameter->type =
-                type_built_in("double"); /* as it is passed, and not as DWARF tracks it */
+            parameter->type = type_built_in("double");
         else if (source->describes_code && slot->concrete.addr && out->language != LANGUAGE_GO)
             parameter_locate(debug, function, &source->die, &slot->concrete, arena, parameter);
     }

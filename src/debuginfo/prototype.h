@@ -29,6 +29,7 @@ struct parameter {
     const struct ctype *shown_as; /* a more telling type for the same bytes, or NULL */
     enum tracking tracking;
     struct location location; /* at the function's first instruction */
+    bool may_be_assigned; /* that may be where it is after a first statement that needed no code */
 };
 
 struct prototype {

@@ -5,6 +5,7 @@ libptracer_a_SOURCES += \
 	src/debuginfo/debug.h \
 	src/debuginfo/debug_file.c \
 	src/debuginfo/debug_file.h \
+	src/debuginfo/definitions.c \
 	src/debuginfo/demangle.c \
 	src/debuginfo/demangle.h \
 	src/debuginfo/elf.c \
@@ -24,6 +25,8 @@ libptracer_a_SOURCES += \
 	src/debuginfo/lines.c \
 	src/debuginfo/locate.c \
 	src/debuginfo/lookup.c \
+	src/debuginfo/lookup.h \
+	src/debuginfo/merged.c \
 	src/debuginfo/names.c \
 	src/debuginfo/private.h \
 	src/debuginfo/prototype.c \
@@ -32,4 +35,5 @@ libptracer_a_SOURCES += \
 	src/debuginfo/spell.c \
 	src/debuginfo/stack.h \
 	src/debuginfo/symbols.c \
-	src/debuginfo/types.c
+	src/debuginfo/types.c \
+	src/debuginfo/variables.c

@@ -170,6 +170,18 @@ const struct symbol *symbol_holding(struct image *image, file_addr address)
     return address == start || address - start < size ? symbols[low] : NULL;
 }
 
+struct symbol *const *symbols_at(struct image *image, file_addr address, size_t *count)
+{
+    const struct symbol *best = symbol_holding(image, address);
+    *count = 0;
+    if (!best || best->function.address != address)
+        return NULL;
+    struct symbol **symbols = image->symbols.items + best->order;
+    while (best->order + *count < image->symbols.len && same_code(best, symbols[*count]))
+        ++*count;
+    return symbols;
+}
+
 static const struct function *owner_of_fragment(struct image *image, const struct symbol *fragment)
 {
     const char *name = fragment->function.symbol;

@@ -109,6 +109,9 @@ static void convert_base(const struct draft *draft)
         type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
         /* The signed and unsigned ones are nearly always small numbers or raw bytes. */
         type->is_character = encoding == DW_ATE_UTF || strcmp(name, "char") == 0;
+        type->has_unknown_width = strstr(name, "_BitInt") || strstr(name, "_ExtInt");
+        if (type->has_unknown_width && type->size > WORD)
+            type->alignment = WORD;
     }
 }
 
@@ -244,6 +247,7 @@ static void convert_array(const struct draft *draft)
         array->count = counts[i];
         array->size = counts[i] * element->size;
         array->alignment = element->alignment;
+        array->may_be_packed = element->may_be_packed;
         array->is_immovable = element->is_immovable;
         array->may_be_immovable = element->may_be_immovable;
         element = array;
@@ -300,17 +304,25 @@ static bool read_member(const struct draft *draft, Dwarf_Die *die, struct member
 }
 
 /* DWARF states an alignment only if the source did, and never says that a struct is packed. */
-static uint64_t natural_alignment(const struct ctype *type)
+static void infer_alignment(struct ctype *type)
 {
-    uint64_t alignment = 1;
+    uint64_t end = 0, unpacked = 1;
+    bool has_padding = false;
+    type->alignment = 1;
     for (size_t i = 0; i < type->count; i++) {
         const struct member *member = &type->members[i];
-        uint64_t own = member->type->alignment ?: 1;
-        if ((!member->bit_size && member->bit_offset / 8 % own) || type->size % own)
-            return 1;
-        alignment = own > alignment ? own : alignment;
+        uint64_t start = member->bit_offset / 8, own = member->type->alignment ?: 1;
+        while (own > 1 && ((!member->bit_size && start % own) || type->size % own))
+            own /= 2;
+        type->alignment = own > type->alignment ? own : type->alignment;
+        if (!member->type->may_be_packed && own > unpacked)
+            unpacked = own;
+        uint64_t stop = member->bit_size ? (member->bit_offset + member->bit_size + 7) / 8
+                                         : start + member->type->size;
+        has_padding |= start > end;
+        end = stop > end ? stop : end;
     }
-    return alignment;
+    type->may_be_packed = (!has_padding && end >= type->size) || unpacked < type->alignment;
 }
 
 static void convert_variants(const struct draft *draft, Dwarf_Die *variant_part)
@@ -358,8 +370,11 @@ static void convert_struct(const struct draft *draft, int tag)
         type->may_be_immovable = class_may_be_immovable(draft->entry, type);
         type->kind = CTYPE_STRUCT;
     }
-    uint64_t natural = natural_alignment(type);
-    type->alignment = alignment > natural && alignment < TYPE_SIZE_MAX ? alignment : natural;
+    infer_alignment(type);
+    if (alignment >= type->alignment && alignment < TYPE_SIZE_MAX) {
+        type->alignment = alignment;
+        type->may_be_packed = false;
+    }
     vec_free(&members);
 }
 

@@ -52,10 +52,12 @@ struct ctype {
     bool is_signed, is_character, is_flags;
     enum type_display display; /* of an integer that is not a character */
     bool is_extended;          /* a float in the x87 format */
+    bool has_unknown_width;    /* an integer whose upper bits may be padding */
     bool is_reference;
     bool is_vector; /* an array that the processor has registers for */
     bool is_union;
-    bool is_immovable; /* a C++ class that cannot be copied bit by bit */
+    bool may_be_packed; /* nothing in its layout shows that it needs all of `alignment` */
+    bool is_immovable;  /* a C++ class that cannot be copied bit by bit */
     bool may_be_immovable;
 
     enum pointee pointee;

@@ -3,6 +3,8 @@ libptracer_a_SOURCES += \
 	src/session/archive.h \
 	src/session/change.c \
 	src/session/change.h \
+	src/session/caveats.c \
+	src/session/caveats.h \
 	src/session/choice.c \
 	src/session/choice.h \
 	src/session/complete.c \

@@ -2,6 +2,7 @@
 
 #include "base/say.h"
 #include "debuginfo/debug_file.h"
+#include "session/caveats.h"
 
 void watches_free(struct watches *watches)
 {
@@ -69,6 +70,7 @@ void watch_list_update(struct watch_list *list, const struct spec_set *spec,
     list->current.len = 0;
     list->actions = 0;
 
+    struct caveats caveats = {0};
     SCOPED(picks) struct picks picks = {0};
     spec_set_pick(spec, targets, &picks);
     vec_foreach(pick, &picks) {
@@ -76,12 +78,16 @@ void watch_list_update(struct watch_list *list, const struct spec_set *spec,
         if (watch && watch_is_current(watch, pick, &spec->scalars.style)) {
             map_remove(&unclaimed, pick->key);
         } else {
+            bool is_new = !watch || !watch->pick.is_selected;
             watch = watch_replace(list, watch, pick, spec, targets);
+            if (is_new && watch->pick.is_selected)
+                caveats_add(&caveats, watch->pick.function, watch->pick.is_named);
             vec_push(added, watch);
         }
         vec_push(&list->current, watch);
         list->actions |= watch->policy.actions;
     }
+    caveats_say(&caveats);
     map_foreach(entry, &unclaimed) {
         watch_disarm(entry->value, targets->engine);
         vec_push(&list->retired, entry->value);

@@ -30,7 +30,9 @@ INTEGERS = {"char": 8, "signed char": 8, "unsigned char": 8, "short": 16, "unsig
             "int": 32, "unsigned": 32, "long": 64, "unsigned long": 64, "__int128": 128,
             "unsigned __int128": 128}
 COLOURS = {"RED": 0, "GREEN": 5, "BLUE": -7}
-USES = {"plain": 14, "pointer": 2, "escapes": 1, "changed": 2, "overwritten": 1, "unused": 1}
+USES = {"plain": 14, "pointer": 2, "escapes": 1, "changed": 2, "overwritten": 1, "reset": 1,
+        "unused": 1}
+IGNORING_USES = ("overwritten", "reset", "unused")  # of the value that was passed
 CALLS = 2  # of each function
 
 Keys = tuple[str | int, ...]
@@ -93,7 +95,7 @@ class Variable:
     """A parameter or a result, and its scalars' values in each call."""
     name: str
     type: Type
-    use: str  # plain, pointer, escapes, changed, overwritten or unused
+    use: str  # one of USES
     values: list[list[Any]]
 
     @property
@@ -111,8 +113,8 @@ class Variable:
         return " ".join(kind.printer(leaf) for leaf, _, kind in self.leaves(code))
 
     def printed(self, call: int) -> list[str]:
-        if self.use in ("overwritten", "unused"):
-            return ["77"] if self.use == "overwritten" else []
+        if self.use in IGNORING_USES:
+            return [] if self.use == "unused" else ["77"]
         return [line for (_, _, kind), value in zip(self.leaves(), self.values[call])
                 for line in kind.printed(value ^ 1 if self.use == "changed" else value)]
 
@@ -168,8 +170,8 @@ class Program:
         for _, part in parts:
             if part.kind == "int" and part.bits <= 64 and rng.random() < 0.2:
                 part.bits = rng.randint(2, part.bits)
-        attribute = rng.choices(["", "packed", "aligned(16)"], [30, kind == "struct", 1])[0]
-        if attribute == "packed":  # DWARF shows it only by a member that is out of line
+        attribute = rng.choices(["", "packed", "aligned(16)"], [30, 3, 1])[0]
+        if attribute == "packed" and rng.random() < 0.3:  # puts the other members out of line
             parts.insert(0, ("first", Type("bool", "bool")))
         name = f"{kind} t{len(self.definitions)}"
         members = " ".join(f"{part.declare(key)};" for key, part in parts)
@@ -179,13 +181,12 @@ class Program:
     def _variable(self, name: str, uses: dict[str, int]) -> Variable:
         kind = self._type()
         use = self.rng.choices(list(uses), list(uses.values()))[0]
-        if use in ("changed", "overwritten") and kind.kind != "int" or kind.bits > 64:
+        if use in ("changed", "overwritten", "reset") and kind.kind != "int" or kind.bits > 64:
             use = "plain"
         if use == "pointer" and kind.name == "char":
             use = "plain"
         values = [[leaf.pick(self.rng) for _, _, leaf in kind.leaves("")] for _ in range(CALLS)]
-        # For a constant that is changed at once, compilers record only what it becomes.
-        is_constant = self.rng.random() < 0.2 and use != "changed"
+        is_constant = self.rng.random() < 0.2
         return Variable(name, kind, use, values[:1] * CALLS if is_constant else values)
 
     def _function(self, name: str) -> Function:
@@ -203,6 +204,7 @@ class Program:
         first, body = "", ""
         for each in function.parameters:
             first += {"changed": f"{each.name} ^= 1; ", "overwritten": f"{each.name} = elsewhere; ",
+                      "reset": f"{each.name} = 77; ",
                       "escapes": f"escape(&{each.name}); "}.get(each.use, "")
             body += "" if each.use == "unused" else each.printers() + "\n"
         if result := function.result:
@@ -219,7 +221,7 @@ class Program:
         for each in function.parameters:
             body += f"{each.type.declare(each.name)}; {each.filled(each.name, call)}\n"
             varies = each.values[0] != each.values[1]
-            if each.use == "changed" or (varies and self.rng.random() < 0.7):
+            if varies and self.rng.random() < 0.7:
                 body += f"escape(&{each.name});\n"
         arguments = ", ".join("&" * (each.use == "pointer") + each.name
                               for each in function.parameters)
@@ -254,7 +256,7 @@ def _must_be_known(function: Function, variable: Variable, flags: list[str]) -> 
     """Whether the compiler has to pass it as the calling convention says."""
     if function.linkage == "inline":
         return False
-    is_used = variable.use not in ("unused", "overwritten")
+    is_used = variable.use not in IGNORING_USES
     return (function.linkage == "weak" or "-O0" in flags
             or (function.linkage == "global" and is_used and "-flto" not in flags))
 
