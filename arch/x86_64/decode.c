@@ -81,6 +81,31 @@ static bool is_plain_group(struct bytes opcode)
             opcode.data[1] == 0xb9);
 }
 
+/*
+ * Moves, arithmetic, pushes and pops with at most a REX prefix. They are most of any program, and
+ * capstone takes a microsecond for each. False leaves the instruction to it.
+ */
+static bool decode_common(struct bytes code, struct instruction *out)
+{
+    size_t at = out->opcode_at;
+    uint8_t opcode = code.data[at];
+    if (at > 1 || (at && (code.data[0] & 0xf0) != 0x40) || at + 1 >= code.len)
+        return false;
+    uint8_t modrm = code.data[at + 1];
+    if ((opcode & 0xf0) == 0x50) {
+        out->length = at + 1;
+        return true;
+    }
+    if ((opcode & 0xc4) == 0 || (opcode >= 0x84 && opcode <= 0x8b) ||
+        (opcode == 0x8d && modrm < 0xc0))
+        return measure_operands(code, at + 1, 0, out);
+    if (opcode == 0x80 || opcode == 0x83)
+        return measure_operands(code, at + 1, 1, out);
+    if (opcode == 0x81 || (opcode == 0xc7 && !(modrm & 0x38)))
+        return measure_operands(code, at + 1, 4, out);
+    return false;
+}
+
 static enum flow flow_of(const cs_insn *decoded, struct bytes opcode)
 {
     bool direct = decoded->detail->x86.operands[0].type == X86_OP_IMM;
@@ -152,7 +177,7 @@ bool arch_decode(struct bytes code, remote_addr pc, struct instruction *out)
     else if (is_plain_group(opcode))
         decoded = measure_operands(code, out->opcode_at + 2, 0, out);
     else
-        decoded = decode_general(code, opcode, pc, out);
+        decoded = decode_common(code, out) || decode_general(code, opcode, pc, out);
     if (decoded && out->operand_at) {
         int32_t displacement;
         memcpy(&displacement, code.data + out->operand_at, sizeof displacement);

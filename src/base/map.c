@@ -26,6 +26,12 @@ static void grow(struct map *map)
     free(old.entries);
 }
 
+void map_reserve(struct map *map, size_t count)
+{
+    while (map->cap < 2 * count)
+        grow(map);
+}
+
 void *map_get(const struct map *map, uint64_t key)
 {
     return map->len ? entry_for(map, key)->value : NULL;

@@ -20,6 +20,10 @@ void map_put(struct map *map, uint64_t key, void *value);
 
 /** Returns the value that was there, or NULL. */
 void *map_remove(struct map *map, uint64_t key);
+
+/** Before copying another map: in its order, keys would crowd at one end of a smaller table. */
+void map_reserve(struct map *map, size_t count);
+
 void map_free(struct map *map);
 
 /** A key for some bytes. Different bytes can share one, so chain or compare the values. */

@@ -254,8 +254,14 @@ static void review_all(struct space *space)
 {
     map_foreach(entry, &space->jump->posts)
         ((struct post *)entry->value)->is_wanted = false;
+    /* In order of address, as the patches are kept: any other would take quadratic time. */
+    remote_addrs addresses = {0};
     map_foreach(entry, &space->sites)
-        review_site(space, entry->value);
+        vec_push(&addresses, entry->key);
+    vec_sort(&addresses, vec_compare_u64);
+    vec_foreach(address, &addresses)
+        review_site(space, site_find(space, *address));
+    vec_free(&addresses);
     map_foreach(entry, &space->jump->posts)
         drop_if_unwanted(space, entry->value);
 }
@@ -447,6 +453,7 @@ void posts_forget_code(struct space *space, struct span span)
 
 void posts_inherit(struct jump *jump, const struct jump *parent)
 {
+    map_reserve(&jump->posts, parent->posts.len);
     map_foreach(entry, &parent->posts) {
         struct post *post = xmemdup(entry->value, sizeof *post);
         vec_unshare(&post->members);

@@ -270,6 +270,7 @@ static void inherit(struct space *space, const struct site *from, uint64_t since
 
 void sites_inherit(struct space *space, const struct space *parent, uint64_t since)
 {
+    map_reserve(&space->sites, parent->sites.len);
     map_foreach(entry, &parent->sites)
         inherit(space, entry->value, since);
     if (parent->sentinel)
