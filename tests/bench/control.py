@@ -2,12 +2,14 @@
 
 import os
 import time
+from contextlib import contextmanager
 
 from harness import attach, ptracer
 from harness.lanes import Busy
-from harness.measure import ROUNDS, alternate, have, seconds_for, show, show_ratio
+from harness.measure import ROUNDS, alternate, have, seconds_for, show
 from harness.places import PTRACER
-from harness.redis import Redis
+
+from ._serving import Setup, compare_in_turns
 
 COMMANDS = 20  # in each round
 
@@ -48,22 +50,14 @@ def commands():
     show("a rotation from the prompt", prompted["rotation"], "ms", at_most=2)
 
 
-def paused_redis():
-    with Redis() as redis:
-        def untraced():
-            return redis.requests_a_second(50_000)
-
-        def paused():
-            with attach(redis.pid, "-P", ".", "-A", "processCommand@arg1/p", "--keep", 1):
-                ptracer("-p", redis.pid, "--trace=off")
-                return untraced()
-
-        samples = alternate({"paused": paused, "untraced": untraced}, ROUNDS * 4)
-    show("redis-benchmark, untraced", samples["untraced"], "requests/s")
-    show_ratio(samples, "paused", "untraced", at_least=0.99)
+@contextmanager
+def paused(pid):
+    with attach(pid, "-P", ".", "-A", "processCommand@arg1/p", "--keep", 1) as tracer:
+        ptracer("-p", pid, "--trace=off")
+        yield tracer
 
 
 def measure():
     commands()
-    if have("redis-server"):
-        paused_redis()
+    if have("redis-server") and have("redis-benchmark"):
+        compare_in_turns([Setup("redis-benchmark, paused", paused, at_most=1)], 12 * ROUNDS, 0.5)

@@ -1,49 +1,44 @@
 """What the jump engine and --max-overhead cost a redis that serves one client flat out."""
 
-import csv
-import subprocess
+import shutil
+from contextlib import contextmanager
+from pathlib import Path
 
-from harness import attach, info, run, start, wait_until
-from harness.measure import ROUNDS, alternate, have, show
+from harness import attach, info, ptracer
+from harness.measure import ROUNDS, have
 
-REQUESTS = 60_000
-SETUPS = {
-    "processCommand, typed": (2.5, ["-a", "-P", "processCommand"]),
-    "every function, --max-overhead 2.5": (5, ["-P", ".", "--max-overhead", 2.5]),
-}
+from ._serving import Setup, compare_in_turns
 
-
-def seconds_a_request():
-    result = run("redis-benchmark", "-s", "redis.sock", "-n", REQUESTS, "-c", 1, "-t", "set",
-                 "--csv")
-    return 1 / float(list(csv.reader(result.out.splitlines()))[-1][1])
+SERVERS = 4  # the two below, and two that are untraced
 
 
-def traced(server, options):
-    with attach(server.pid, "--engine=jump", *options):
-        took = seconds_a_request()
-    assert info()["events"] and not info()["lost"]
-    return took
+@contextmanager
+def recording(pid, *options):
+    with attach(pid, "--engine=jump", "-o", pid, *options) as tracer:
+        yield tracer
+    session = Path(f"{pid}.1")
+    about = info(session)
+    assert about["calls"] and not about["lost"]
+    shutil.rmtree(session)
+
+
+def one_function(pid):
+    return recording(pid, "-a", "-P", "processCommand")
+
+
+def every_function(pid):
+    """The limit is a share of all time, and the server is busy only in its turns."""
+    return recording(pid, "-P", ".", "--max-overhead", 2.5 / SERVERS)
+
+
+def has_types():
+    return "client" in ptracer("list", shutil.which("redis-server"), "processCommand$").out
 
 
 def measure():
     if not (have("redis-server") and have("redis-benchmark")):
         return
-    server = start("redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", "",
-                   stdout=subprocess.DEVNULL)
-    wait_until(lambda: run("redis-cli", "-s", "redis.sock", "ping", status=None).out == "PONG\n",
-               "redis to start")
-    contenders = {name: lambda options=options: traced(server, options)
-                  for name, (_, options) in SETUPS.items()}
-    samples = alternate({"again": seconds_a_request, "untraced": seconds_a_request, **contenders},
-                        rounds=2 * ROUNDS)
-    server.terminate()
-    server.wait()
-
-    def slowdown(name):
-        return [100 * (ours / base - 1) for ours, base in zip(samples[name], samples["untraced"])]
-
-    show("untraced", [1 / took for took in samples["untraced"]], "requests/s")
-    show("untraced again, which is the noise", slowdown("again"), "%")
-    for name, (goal, _) in SETUPS.items():
-        show(name, slowdown(name), "%", at_most=goal)
+    typed = Setup("processCommand with -a", one_function, at_most=2.5)
+    bare = Setup("processCommand, NO VALUES: redis lacks DWARF", one_function)
+    every = Setup("every function, --max-overhead 2.5", every_function, at_most=5)
+    compare_in_turns([typed if has_types() else bare, every], 7 * ROUNDS, 1)

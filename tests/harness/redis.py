@@ -1,7 +1,6 @@
 """A redis server of the test's own, on a unix socket in the current directory."""
 
 import os
-import re
 import subprocess
 
 from .commands import PATIENCE, run, start, wait_until
@@ -21,11 +20,6 @@ class Redis:
     def ask(self, *commands: str) -> list[str]:
         return [run("redis-cli", "-s", self.socket, *command.split()).out.strip()
                 for command in commands]
-
-    def requests_a_second(self, count: int, *options: object) -> float:
-        report = run("redis-benchmark", "-s", self.socket, "-t", "get", "-n", count, "--csv",
-                     *options).out
-        return float(re.findall(r'"GET","([\d.]+)"', report)[0])
 
     def __enter__(self) -> "Redis":
         return self

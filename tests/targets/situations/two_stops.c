@@ -1,7 +1,6 @@
 /*
- * Usage: two_stops COUNT sleeping|polling|one_core [guarded]. The least that a ptrace tracer can do
- * for a call: two breakpoint stops, each with a look at the registers. Prints the nanoseconds for
- * both. Guarded, each stop is left uncollected, so that its trap would outlive the tracer.
+ * Usage: two_stops COUNT sleeping|polling|one_core. The least that a ptrace tracer can do for a
+ * call: two breakpoint stops, each with a look at the registers. Prints the nanoseconds for both.
  */
 #include "target.h"
 
@@ -24,7 +23,7 @@ static void be_traced(long count)
 
 int main(int argc, char **argv)
 {
-    REQUIRE(argc >= 3);
+    REQUIRE(argc == 3);
     if (strcmp(argv[2], "one_core") == 0) {
         cpu_set_t one;
         CPU_ZERO(&one);
@@ -36,8 +35,7 @@ int main(int argc, char **argv)
         be_traced(atol(argv[1]));
         return 0;
     }
-    int flags =
-        WEXITED | (strcmp(argv[2], "polling") == 0 ? WNOHANG : 0) | (argc > 3 ? WNOWAIT : 0);
+    int flags = WEXITED | (strcmp(argv[2], "polling") == 0 ? WNOHANG : 0);
     for (;;) {
         siginfo_t stop = {0};
         REQUIRE(waitid(P_PID, child, &stop, flags) == 0);
