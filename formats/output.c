@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,8 +19,7 @@
 void output_to_fd(struct output *output, int fd)
 {
     struct stat status;
-    const char *terminal = getenv("TERM");
-    bool has_screen = isatty(STDERR_FILENO) && !(terminal && !strcmp(terminal, "dumb"));
+    bool has_screen = isatty(STDERR_FILENO) && !text_terminal_is_dumb();
     *output = (struct output){
         .fd = fd,
         .progress_due = has_screen ? clock_now() + PROGRESS_DELAY : 0,

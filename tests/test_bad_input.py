@@ -104,6 +104,7 @@ def test_a_bad_spec_is_pointed_at():
     (["-F", "prase"], "did you mean 'parse'"),
     (["-P", "getppid@orders"], "did you mean 'getppid@libc.so.6'"),
     (["-P", "^getppi.*zz"], "only in the executable"),
+    (["-P", "^getpgi.$"], "'^getpgi.$@libc.so.6' has matches"),
     (["-P", "scan,save"], "';'"),
     (["-P", "scan@plt"], "no library call"),
     (["-A", "handle@idd"], "manner"),

@@ -63,7 +63,7 @@ struct ctf {
 
 static bool has_our_name(const char *name)
 {
-    if (strncmp(name, STREAM_PREFIX, strlen(STREAM_PREFIX)) != 0)
+    if (!text_starts_with(name, STREAM_PREFIX))
         return !strcmp(name, METADATA_FILE);
     const char *number = name + strlen(STREAM_PREFIX);
     return *number && !number[strspn(number, "0123456789")];

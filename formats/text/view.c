@@ -1,5 +1,6 @@
 #include "formats/text/view.h"
 
+#include "base/text.h"
 #include "formats/text/number.h"
 #include "formats/text/show.h"
 
@@ -48,8 +49,7 @@ void view_free(struct view *view)
 bool view_wants_colour(int fd)
 {
     const char *no_colour = getenv("NO_COLOR");
-    const char *terminal = getenv("TERM");
-    return isatty(fd) && !(no_colour && *no_colour) && !(terminal && !strcmp(terminal, "dumb"));
+    return isatty(fd) && !(no_colour && *no_colour) && !text_terminal_is_dumb();
 }
 
 static inline const char *code_of(const struct view *view, enum colour colour)

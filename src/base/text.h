@@ -1,7 +1,18 @@
-/* Text that comes from a target or a file, made safe to show. */
+/* Text, and making that which comes from a target or a file safe to show. */
 #pragma once
 
 #include "base/bytes.h"
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/** Whether TERM says that the terminal takes no escape sequences. */
+static inline bool text_terminal_is_dumb(void)
+{
+    return strcmp(getenv("TERM") ?: "", "dumb") == 0;
+}
 
 /** The length of the valid UTF-8 character that starts `text`, or 0. `text` must not be empty. */
 size_t text_decode(struct bytes text, uint32_t *code_point);

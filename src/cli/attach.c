@@ -1,6 +1,7 @@
 #include "cli/attach.h"
 
 #include "base/say.h"
+#include "base/text.h"
 #include "cli/repl.h"
 #include "cli/service.h"
 #include "cli/streams.h"
@@ -51,7 +52,7 @@ static bool asks_a_tracer_nothing(const struct command *command)
     vec_foreach(word, &command->words) {
         bool is_idle = false;
         for (size_t i = 0; i < COUNT(idle); i++)
-            is_idle |= strncmp(*word, idle[i], strlen(idle[i])) == 0;
+            is_idle |= text_starts_with(*word, idle[i]);
         if (!is_idle)
             return false;
     }

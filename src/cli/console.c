@@ -1,11 +1,12 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
+#include "base/spawn.h"
+#include "base/text.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <pthread.h>
 
 enum {
     QUEUE_FULL = 4 << 20,
@@ -84,7 +85,8 @@ struct console *console_new(void)
     AUTO_FREE struct console *console = NEW(struct console);
     pthread_mutex_init(&console->lock, NULL);
     pthread_cond_init(&console->changed, NULL);
-    return pthread_create(&console->thread, NULL, write_queue, console) ? NULL : TAKE(console);
+    AUTO(error) struct error *err = spawn_thread(write_queue, console, &console->thread);
+    return err ? NULL : TAKE(console);
 }
 
 void console_free(struct console *console)
@@ -146,7 +148,7 @@ void console_skip(struct console *console)
     struct buffer kept = {0};
     const char *line = buffer_text(&console->queue) + console->taken;
     for (const char *end; (end = strchr(line, '\n')); line = end + 1)
-        if (strncmp(line, prefix, strlen(prefix)) == 0)
+        if (text_starts_with(line, prefix))
             buffer_add(&kept, line, end + 1 - line);
     buffer_free(&console->queue);
     console->queue = kept;

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "debuginfo/debug_file.h"
 #include "debuginfo/prototype.h"
+#include "session/choice.h"
 #include "spec/pattern.h"
 
 #include <inttypes.h>
@@ -32,16 +33,6 @@ static uint64_t name_key(const struct function *function)
 {
     const char *name = function_name(function, NAME_SIMPLE);
     return map_hash(name, strlen(name));
-}
-
-static bool is_allowed(const struct listing *listing, const struct function *function)
-{
-    const struct command *command = listing->command;
-    if (function->size && function->size < optional_or(command->least_size, 0))
-        return false;
-    return !command->locations.len ||
-           sources_allow(command->locations.items, command->locations.len,
-                         function_position(function).file);
 }
 
 static void put_hosts(const struct inlining *inlining, enum name_style style, struct buffer *line)
@@ -98,7 +89,9 @@ static void print_function(struct listing *listing, const struct function *funct
                            const struct inlining *inlining)
 {
     SCOPED(buffer) struct buffer line = {0};
-    if (!is_allowed(listing, function))
+    const struct command *command = listing->command;
+    if (!function_is_allowed(function, optional_or(command->least_size, 0),
+                             command->locations.items, command->locations.len))
         return;
     if (!listing->names_only && listing->last != function->image) {
         buffer_printf(&line, "%s:", image_path(function->image));
@@ -218,9 +211,7 @@ struct error *listing_print(const struct listed_images *images, const struct com
                             bool names_only, FILE *out)
 {
     struct listing listing = {command, .names_only = names_only, .out = out};
-    listing.style = command->demangle == CHOOSE_FULL_NAMES      ? NAME_FULL
-                    : command->demangle == CHOOSE_MANGLED_NAMES ? NAME_RAW
-                                                                : NAME_SIMPLE;
+    listing.style = name_style_of(command->demangle, NAME_SIMPLE);
     for (size_t i = 0; !command->rules.len && i < images->len; i++)
         list_image(&listing, &images->items[i], NULL, false);
     vec_foreach(rule, &command->rules)

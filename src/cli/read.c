@@ -160,8 +160,7 @@ static int read_main(enum reader reader, int argc, char **argv)
     struct error *err = read_options_parse(reader, argc, argv, &job.options);
     job.options.query.interrupted = &interrupted;
     err = err ?: run(&job);
-    int status = !err ? 0 : err->kind == ERROR_USAGE ? 2 : 1;
-    say_error(err);
+    int status = status_of_error(err);
     vec_foreach(reading, &job.readings)
         reading_free(*reading);
     vec_free(&job.readings);

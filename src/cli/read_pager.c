@@ -1,6 +1,7 @@
 #include "cli/read_pager.h"
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "cli/read.h"
 
 #include <errno.h>
@@ -42,9 +43,8 @@ static int spawn(const char *command, int input, pid_t *pid)
 bool pager_start(struct pager *pager)
 {
     const char *command = getenv("PTRACER_PAGER") ?: getenv("PAGER") ?: "less";
-    const char *terminal = getenv("TERM");
     int ends[2];
-    if (!*command || !strcmp(command, "cat") || (terminal && !strcmp(terminal, "dumb")) ||
+    if (!*command || !strcmp(command, "cat") || text_terminal_is_dumb() ||
         pipe2(ends, O_CLOEXEC) != 0)
         return false;
     int failure = spawn(command, ends[0], &pager->pid);

@@ -46,9 +46,7 @@ static struct error *client_wait(struct client *client, short events)
 
 static struct error *hung_up(void)
 {
-    struct error *err = error_new("it ended before it answered");
-    err->number = EPIPE;
-    return err;
+    return error_numbered(EPIPE, "it ended before it answered");
 }
 
 /* Takes no more than the line from the socket, so that polling that tells of the next one. */
@@ -201,7 +199,7 @@ static void request_put(const struct client *client, const struct command *comma
     vec_foreach(pid, &command->pids)
         vec_push(&words, xasprintf("--pid=%d", rendezvous_id_for(client->tracer, *pid)));
     vec_foreach(word, &command->words)
-        if (strncmp(*word, "--pid=", strlen("--pid=")) != 0)
+        if (!text_starts_with(*word, "--pid="))
             vec_push(&words, xstrdup(*word));
     message_put_request(out, &words);
 }

@@ -1,14 +1,7 @@
 #include "control/message.h"
 
 #include "control/options.h"
-
-#include <json.h>
-
-static void json_object_free(struct json_object *object)
-{
-    json_object_put(object);
-}
-DEFINE_AUTO(json_object)
+#include "formats/json/get.h"
 
 static void text_put(struct json_object *message, const char *key, struct bytes text)
 {
@@ -76,8 +69,8 @@ static struct error *line_parse(struct bytes line, struct json_object **out)
 static struct error *member_get(struct json_object *message, const char *key, enum json_type type,
                                 struct json_object **out)
 {
-    *out = json_object_object_get(message, key);
-    if (json_object_is_type(*out, type))
+    *out = json_get(message, key, type);
+    if (*out)
         return NULL;
     return error_usage("bad message: it has no %s called \"%s\"", json_type_to_name(type), key);
 }

@@ -1,6 +1,7 @@
 #include "control/rendezvous.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "tracee/procfs.h"
 
 #include <errno.h>
@@ -137,7 +138,7 @@ static const char *search_next(struct search *search, char **line, size_t *size)
 {
     while (search->sockets && getline(line, size, search->sockets) > 0) {
         char *name = strstr(*line, " @");
-        if (name && strncmp(name + 2, search->prefix, strlen(search->prefix)) == 0) {
+        if (name && text_starts_with(name + 2, search->prefix)) {
             name[strcspn(name, "\n")] = '\0';
             return name + 2;
         }

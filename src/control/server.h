@@ -22,7 +22,6 @@ MUST_USE struct error *server_open(struct server **out);
 
 /** Sends what has been answered and published, for a moment at most, and hangs up on the rest. */
 void server_free(struct server *server);
-DEFINE_AUTO(server)
 
 /** Readable while requests wait. Only server_take reads it. */
 int server_wake_fd(const struct server *server);

@@ -73,12 +73,8 @@ struct items {
     size_t len;
 };
 
-struct item *item_copy(const struct item *item);
 void item_free(struct item *item);
 DEFINE_AUTO(item)
-
-void term_free(struct term *term);
-DEFINE_AUTO(term)
 
 /** The argument, name, `retval` or `errno` that the term starts from. */
 const struct term *term_root(const struct term *term);

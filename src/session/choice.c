@@ -18,6 +18,25 @@ struct search {
     enum name_style style;
 };
 
+enum name_style name_style_of(enum demangle_choice demangle, enum name_style otherwise)
+{
+    static const enum name_style styles[] = {
+        [CHOOSE_SIMPLE_NAMES] = NAME_SIMPLE,
+        [CHOOSE_FULL_NAMES] = NAME_FULL,
+        [CHOOSE_MANGLED_NAMES] = NAME_RAW,
+    };
+    return demangle ? styles[demangle] : otherwise;
+}
+
+bool function_is_allowed(const struct function *function, uint64_t least_size,
+                         const struct source_filter *locations, size_t location_count)
+{
+    if (function->size && function->size < least_size)
+        return false;
+    return !location_count ||
+           sources_allow(locations, location_count, function_position(function).file);
+}
+
 struct choice *choice_new(struct rule *rule)
 {
     struct choice *choice = NEW(struct choice);
@@ -207,6 +226,34 @@ static const char *module_out_of_reach(const struct pattern *pattern, const stru
     return module;
 }
 
+/* The first library with a function that the wildcard fits, or NULL. */
+static const char *library_that_fits(const struct pattern *pattern, const struct targets *targets)
+{
+    struct function_list all = {0};
+    const char *module = NULL;
+    vec_foreach(known, &targets->images) {
+        all.len = 0;
+        if (!module && known->role == ROLE_LIBRARY)
+            functions_all(known->image, &all);
+        for (size_t i = 0; i < all.len && !module; i++)
+            if (pattern_fits(pattern, function_name(all.items[i], NAME_SIMPLE)))
+                module = image_name(known->image);
+    }
+    vec_free(&all);
+    return module;
+}
+
+static void advise_on_scope(const struct pattern *pattern, const struct targets *targets,
+                            struct buffer *out)
+{
+    const char *library = library_that_fits(pattern, targets);
+    buffer_add_text(out, "; a pattern looks only in the executable");
+    if (library)
+        buffer_printf(out, ", and '%s@%s' has matches", pattern->name, library);
+    else
+        buffer_add_text(out, ": add @MODULE, @plt or @*");
+}
+
 /* The newest executable, if its own functions have no names that could be matched. */
 static struct image *stripped_executable(const struct pattern *pattern,
                                          const struct targets *targets)
@@ -240,13 +287,14 @@ static void advise(const struct pattern *pattern, const struct targets *targets,
     struct image *stripped = stripped_executable(pattern, targets);
     if (stripped)
         buffer_printf(out,
-                      "; %s is stripped, so most of its functions have no name until its debug "
+                      "; %s%s is stripped, so most of its functions have no name until its debug "
                       "file is installed, or found by --debug-dir",
-                      image_name(stripped));
+                      image_name(stripped),
+                      stripped == targets->images.items[0].image ? "" : ", which it ran,");
     if (strchr(pattern->name, ',') && !strpbrk(pattern->name, "(<{"))
         buffer_add_text(out, "; it is ';' that separates patterns");
     else if (pattern->wildcard && pattern->scope == SCOPE_DEFAULT)
-        buffer_add_text(out, "; a pattern looks only in the executable: add @MODULE, @plt or @*");
+        advise_on_scope(pattern, targets, out);
     else if (!stripped)
         buffer_add_text(out, "; 'ptracer list' shows what there is");
 }

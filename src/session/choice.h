@@ -2,7 +2,7 @@
 #pragma once
 
 #include "debuginfo/functions.h"
-#include "model/spec.h"
+#include "model/command.h"
 #include "session/targets.h"
 
 struct match {
@@ -33,6 +33,13 @@ struct choice {
 /** pattern_covers, for an image under each of its names. */
 bool pattern_reaches(const struct pattern *pattern, const struct known_image *known,
                      bool as_wildcard);
+
+/** What --demangle comes to; `otherwise` if it was not given. */
+enum name_style name_style_of(enum demangle_choice demangle, enum name_style otherwise);
+
+/** Whether -Z and -L leave the function in. */
+bool function_is_allowed(const struct function *function, uint64_t least_size,
+                         const struct source_filter *locations, size_t location_count);
 
 /** Takes a share of the rule. */
 struct choice *choice_new(struct rule *rule);

@@ -8,11 +8,6 @@ enum {
     MAX_CANDIDATES = 2000
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -34,7 +29,7 @@ void complete_function(const struct targets *targets, const char *prefix, struct
     VEC(const char *) names = {0};
     vec_foreach(function, &functions) {
         const char *name = function_name(*function, NAME_SIMPLE);
-        if (starts_with(name, prefix))
+        if (text_starts_with(name, prefix))
             vec_push(&names, name);
     }
     vec_sort(&names, compare_names);
@@ -89,7 +84,7 @@ void complete_item(const struct targets *targets, const char *text, struct buffe
     struct name_list names = {0};
     names_after(function, head, &names);
     vec_foreach(each, &names) {
-        if (starts_with(*each, word))
+        if (text_starts_with(*each, word))
             candidate_add(out, head, *each);
         free(*each);
     }

@@ -20,6 +20,8 @@ libptracer_a_SOURCES += \
 	src/session/notes.h \
 	src/session/order.c \
 	src/session/order.h \
+	src/session/pids.c \
+	src/session/pids.h \
 	src/session/quota.c \
 	src/session/quota.h \
 	src/session/recording.c \

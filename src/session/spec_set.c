@@ -85,14 +85,9 @@ static struct error *types_add(struct spec_set *spec, const char *path)
 
 static void scalars_add(struct spec_scalars *scalars, const struct command *command)
 {
-    static const enum name_style styles[] = {
-        [CHOOSE_SIMPLE_NAMES] = NAME_SIMPLE,
-        [CHOOSE_FULL_NAMES] = NAME_FULL,
-        [CHOOSE_MANGLED_NAMES] = NAME_RAW,
-    };
     struct spec_style *style = &scalars->style;
     style->auto_args |= command->auto_args;
-    style->names = command->demangle ? styles[command->demangle] : style->names;
+    style->names = name_style_of(command->demangle, style->names);
     style->string_size = optional_or(command->string_size, style->string_size);
     struct filter_settings *filter = &scalars->filter;
     filter->depth = (uint32_t)optional_or(command->depth, filter->depth);
@@ -213,15 +208,6 @@ static void pick_apply(const struct spec_set *spec, const struct rule *rule,
         vec_push(&pick->rules, rule);
 }
 
-/* -Z and -L. */
-static bool is_allowed(const struct spec_set *spec, const struct function *function)
-{
-    if (function->size && function->size < spec->scalars.least_size)
-        return false;
-    return !spec->locations.len || sources_allow(spec->locations.items, spec->locations.len,
-                                                 function_position(function).file);
-}
-
 static bool pick_needs_probe(const struct pick *pick)
 {
     if (pick->is_selected)
@@ -278,7 +264,9 @@ void spec_set_pick(const struct spec_set *spec, const struct targets *targets, s
 
     size_t kept = 0;
     vec_foreach(pick, out) {
-        pick->is_selected = pick->is_selected && is_allowed(spec, pick->function);
+        pick->is_selected =
+            pick->is_selected && function_is_allowed(pick->function, spec->scalars.least_size,
+                                                     spec->locations.items, spec->locations.len);
         if (pick_needs_probe(pick))
             out->items[kept++] = *pick;
         else

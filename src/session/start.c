@@ -15,8 +15,6 @@ static struct error *engine_options_check(const struct command *command)
 {
     if (command->engine != CHOOSE_JUMP && (command->scheme || command->buffer_size.given))
         return error_usage("--scheme and -b are for the jump engine's buffers; add --engine=jump");
-    if (command->engine == CHOOSE_JUMP && command->no_inject)
-        return error_usage("the jump engine runs code in the target; drop it or --no-inject");
     if (optional_or(command->buffer_size, 0) > ENGINE_MAX_RING_SIZE)
         return error_usage("-b is the size of each thread's buffer, and can be at most 1G");
     return NULL;

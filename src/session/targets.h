@@ -3,8 +3,7 @@
 
 #include "base/map.h"
 #include "engine/engine.h"
-
-#include <sys/types.h>
+#include "session/pids.h"
 
 struct known_image {
     struct image *image;
@@ -16,11 +15,6 @@ struct known_image {
 struct known_thread {
     pid_t pid, tid;
     char name[32];
-};
-
-struct pids {
-    pid_t *items;
-    size_t len, cap;
 };
 
 enum {
@@ -55,11 +49,3 @@ void targets_name_thread(struct targets *targets, pid_t pid, pid_t tid, const ch
 
 /** Sets the names above, from the program's arguments unless they are NULL. */
 void targets_describe(struct targets *targets, char *const program[]);
-
-/** Appends the live descendants of `pids`, parents first. ptracer itself is left out. */
-void pids_add_descendants(struct pids *pids);
-
-/** Whether the process lives and the calling thread does not trace it. */
-bool pid_is_at_large(pid_t pid);
-
-bool pids_include(const struct pids *pids, pid_t pid);

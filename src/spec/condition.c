@@ -1,5 +1,6 @@
 #include "spec/condition.h"
 
+#include "base/text.h"
 #include "spec/item.h"
 #include "spec/literal.h"
 
@@ -20,7 +21,7 @@ static const char *rest_of(struct parser *parser)
 
 static bool looks_at(struct parser *parser, const char *token)
 {
-    return strncmp(rest_of(parser), token, strlen(token)) == 0;
+    return text_starts_with(rest_of(parser), token);
 }
 
 static bool accept_token(struct parser *parser, const char *token)

@@ -1,6 +1,7 @@
 #include "spec/item.h"
 
 #include "base/bytes.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -31,7 +32,7 @@ static void skip_blanks(struct parser *parser)
 static bool take(struct parser *parser, const char *token)
 {
     skip_blanks(parser);
-    if (strncmp(rest(parser), token, strlen(token)) != 0)
+    if (!text_starts_with(rest(parser), token))
         return false;
     parser->at += strlen(token);
     return true;

@@ -9,5 +9,7 @@ libptracer_a_SOURCES += \
 	src/spec/pattern.h \
 	src/spec/quantity.c \
 	src/spec/quantity.h \
+	src/spec/regex_limits.c \
+	src/spec/regex_limits.h \
 	src/spec/rule.c \
 	src/spec/rule.h

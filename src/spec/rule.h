@@ -21,7 +21,6 @@ void rules_free(struct rules *rules);
 /** Takes another share, on any thread, for rule_free to give up. */
 struct rule *rule_share(struct rule *rule);
 void rule_free(struct rule *rule);
-DEFINE_AUTO(rule)
 
 /** SIGNAL@ACTION,... */
 MUST_USE struct error *signal_trigger_parse(const char *text, struct signal_trigger *out);

@@ -1,6 +1,7 @@
 #include "cli/repl/complete.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "cli/repl/verbs.h"
 #include "control/table.h"
 #include "control/words.h"
@@ -114,7 +115,7 @@ static void offer_spec(struct link *link, char letter, const char *value, struct
 static void offer_value(struct link *link, const struct option_entry *option, const char *value,
                         struct completions *out)
 {
-    if (strncmp(option->value, "PATTERN", strlen("PATTERN")) == 0) {
+    if (text_starts_with(option->value, "PATTERN")) {
         offer_spec(link, option->letter, value, out);
     } else if (strchr(option->value, '|')) {
         AUTO_FREE char *choices = xstrdup(option->value);

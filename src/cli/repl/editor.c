@@ -78,9 +78,8 @@ static int cursor_offset(struct editor *editor)
 /* Takes the prompt and the line off the screen, and prints `lines` where they were. */
 static void line_erase(struct editor *editor, struct buffer *lines)
 {
-    const char *terminal = getenv("TERM");
     int rows = cursor_offset(editor) / editor->columns;
-    if (!terminal || strcmp(terminal, "dumb") == 0)
+    if (!getenv("TERM") || text_terminal_is_dumb())
         fputs("\n", stdout);
     else if (rows > 0)
         printf("\033[%dA\r\033[J", rows);

@@ -1,6 +1,7 @@
 #include "cli/repl/link.h"
 
 #include "base/say.h"
+#include "base/text.h"
 #include "control/options.h"
 #include "control/words.h"
 
@@ -48,7 +49,7 @@ struct error *link_parse(const struct link *link, char *const options[], struct 
     vec_remove_value(&(*out)->pids, link->pid);
     struct words *words = &(*out)->words;
     for (size_t i = (*out)->detach ? words->len : 0; i-- > 0;)
-        if (strncmp(words->items[i], "--output=", strlen("--output=")) == 0) {
+        if (text_starts_with(words->items[i], "--output=")) {
             free(words->items[i]);
             vec_remove(words, i);
         }
@@ -88,7 +89,7 @@ static struct error *link_query(struct link *link, struct client *client, char *
     AUTO_FREE char *messages = xstrdup(buffer_text(&reply.messages));
     char *rest = messages;
     for (char *line; (line = strtok_r(rest, "\n", &rest));) {
-        line += strncmp(line, "ptracer: ", strlen("ptracer: ")) == 0 ? strlen("ptracer: ") : 0;
+        line += text_starts_with(line, "ptracer: ") ? strlen("ptracer: ") : 0;
         if (reply.status && !*rest)
             return error_new("%s", line);
         say("%s", line);
@@ -107,7 +108,7 @@ struct error *link_refresh(struct link *link)
 {
     SCOPED(buffer) struct buffer answer = {0};
     TRY(link_query(link, link->control, (char *[]){"--status", "--json", NULL}, &answer));
-    struct json_object *status = json_tokener_parse(buffer_text(&answer));
+    struct json_object *status = json_parse_object(buffer_bytes(&answer));
     if (!status)
         return error_new("the tracer's status is not JSON");
     json_object_put(link->status);
@@ -130,20 +131,13 @@ struct error *link_view_begin(struct link *link)
 
 const char *status_text(struct json_object *object, const char *key)
 {
-    const char *text = json_object_get_string(json_object_object_get(object, key));
-    return text ? text : "";
-}
-
-uint64_t status_number(struct json_object *object, const char *key)
-{
-    return json_object_get_uint64(json_object_object_get(object, key));
+    return json_get_text(object, key) ?: "";
 }
 
 struct json_object *status_element(struct json_object *object, const char *key, size_t index)
 {
-    struct json_object *list = json_object_object_get(object, key);
-    return json_object_is_type(list, json_type_array) ? json_object_array_get_idx(list, index)
-                                                      : NULL;
+    struct json_object *list = json_get(object, key, json_type_array);
+    return list ? json_object_array_get_idx(list, index) : NULL;
 }
 
 struct json_object *link_session(const struct link *link)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "control/client.h"
-
-#include <json.h>
+#include "formats/json/get.h"
 
 struct link {
     pid_t pid;
@@ -35,9 +34,8 @@ void link_lose(struct link *link);
 MUST_USE struct error *link_view_begin(struct link *link);
 void link_view_end(struct link *link);
 
-/* Members of the status. A missing one is "", 0 or empty. */
+/** A member of the status, or "". */
 const char *status_text(struct json_object *object, const char *key);
-uint64_t status_number(struct json_object *object, const char *key);
 
 /** The element at `index` of the array called `key`, or NULL. */
 struct json_object *status_element(struct json_object *object, const char *key, size_t index);

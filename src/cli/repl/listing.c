@@ -16,9 +16,9 @@ static const char *safe(struct buffer *room, const char *text)
 
 static const char *state_of(struct json_object *session)
 {
-    if (!status_number(session, "open"))
+    if (!json_get_bool(session, "open"))
         return "finished";
-    return status_number(session, "recording") ? "recording" : "paused";
+    return json_get_bool(session, "recording") ? "recording" : "paused";
 }
 
 void listing_print_sessions(const struct link *link)
@@ -28,14 +28,15 @@ void listing_print_sessions(const struct link *link)
     printf("  %-9s %12s %8s  %s\n", "STATE", "EVENTS", "LOST", "SESSION");
     for (size_t i = 0; (session = status_element(link->status, "sessions", i)); i++)
         printf("%c %-9s %12" PRIu64 " %8" PRIu64 "  %s\n", session == current ? '*' : ' ',
-               state_of(session), status_number(session, "events"), status_number(session, "lost"),
+               state_of(session), json_get_number(session, "events"),
+               json_get_number(session, "lost"),
                safe(&room, file_path_shorten(status_text(session, "path"))));
 }
 
 static int busiest_first(const void *first, const void *second)
 {
     struct json_object *const *a = first, *const *b = second;
-    uint64_t hits_a = status_number(*a, "hits"), hits_b = status_number(*b, "hits");
+    uint64_t hits_a = json_get_number(*a, "hits"), hits_b = json_get_number(*b, "hits");
     if (hits_a != hits_b)
         return hits_a > hits_b ? -1 : 1;
     return strcmp(status_text(*a, "fn"), status_text(*b, "fn"));
@@ -83,7 +84,7 @@ void listing_print_probes(const struct link *link, const char *part)
     SCOPED(buffer) struct buffer room = {0};
     printf("%12s  %-6s  %s\n", "HITS", "ENGINE", "FUNCTION");
     vec_foreach(each, &probes) {
-        printf("%12" PRIu64 "  %-6s", status_number(*each, "hits"),
+        printf("%12" PRIu64 "  %-6s", json_get_number(*each, "hits"),
                safe(&room, status_text(*each, "engine")));
         probe_print(*each);
     }
@@ -95,13 +96,13 @@ char *listing_prompt(const struct link *link)
 {
     SCOPED(buffer) struct buffer room = {0};
     struct json_object *session = link_session(link);
-    bool is_open = status_number(link->status, "open");
-    const char *path = session && status_number(session, "open")
+    bool is_open = json_get_bool(link->status, "open");
+    const char *path = session && json_get_bool(session, "open")
                            ? status_text(session, "path")
                            : status_text(link->status, "base");
     path = !*path && link->base ? link->base : path;
     const char *state = !is_open                                ? "stopped"
-                        : status_number(link->status, "paused") ? "paused"
+                        : json_get_bool(link->status, "paused") ? "paused"
                                                                 : "recording";
     return xasprintf("%d %s %s> ", link->pid, safe(&room, basename(path)), state);
 }

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/near.h"
 #include "base/say.h"
+#include "base/text.h"
 #include "cli/list.h"
 #include "cli/read.h"
 #include "cli/repl/await.h"
@@ -53,7 +54,7 @@ static int run_toggle(struct repl *repl, const struct verb *verb, const char *ob
     (void)verb, (void)object;
     /* A base that is not in use yet has no status. */
     error_free(link_refresh(&repl->link));
-    bool is_open = status_number(repl->link.status, "open");
+    bool is_open = json_get_bool(repl->link.status, "open");
     return verb_send(repl, (char *[]){is_open ? "--session=stop" : "--session=start", NULL});
 }
 
@@ -152,7 +153,7 @@ static struct error *verb_unknown(const char *name)
     SCOPED(buffer) struct buffer starting = {0};
     for (const struct verb *verb = verb_table(); verb->name; verb++) {
         nearest_offer(&nearest, verb->name);
-        if (strncmp(verb->name, name, strlen(name)) == 0)
+        if (text_starts_with(verb->name, name))
             buffer_printf(&starting, "%s%s", starting.len ? ", " : "", verb->name);
     }
     if (starting.len)
@@ -269,7 +270,7 @@ const struct verb *verb_find(const char *name)
     const struct verb *found = NULL;
     size_t count = 0;
     for (const struct verb *verb = table; verb->name; verb++)
-        if (strncmp(verb->name, name, strlen(name)) == 0) {
+        if (text_starts_with(verb->name, name)) {
             found = verb;
             count++;
         }
