@@ -150,10 +150,10 @@ def test_timeouts_hold_through_attach_and_detach(kinds, options):
         disturb_until_all_time_out(target, kinds, lambda: attach(target, *options).detach())
 
 
-def test_a_socket_timeout_holds_with_no_other_thread_to_stop(engine):
-    with waiting(500, ["timed_recv"]) as target:
-        disturb_until_all_time_out(target, ["timed_recv"],
-                                   lambda: attach(target, engine, *SPEC).detach())
+@pytest.mark.parametrize("kind", ["timed_recv", "timed_connect"])
+def test_a_socket_timeout_holds_with_no_other_thread_to_stop(kind, engine):
+    with waiting(500, [kind]) as target:
+        disturb_until_all_time_out(target, [kind], lambda: attach(target, engine, *SPEC).detach())
 
 
 def test_timeouts_hold_through_ignored_signals(way):

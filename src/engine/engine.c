@@ -93,8 +93,10 @@ bool engine_has_loaded(const struct engine *engine, const struct image *image)
     return false;
 }
 
-void engine_refresh_names(struct engine *engine)
+void engine_take_stock(struct engine *engine)
 {
+    vec_foreach(space, &engine->spaces)
+        sites_check(*space);
     map_foreach(entry, &engine->threads)
         if (((struct thread *)entry->value)->named)
             thread_report_name(entry->value);

@@ -125,8 +125,11 @@ bool engine_is_stopped(const struct engine *engine, pid_t pid);
 /** Whether some process has the image loaded now. */
 bool engine_has_loaded(const struct engine *engine, const struct image *image);
 
-/** Reports, through `thread_named`, the threads with hits whose names have changed. */
-void engine_refresh_names(struct engine *engine);
+/**
+ * Before a session ends: reports, through `thread_named`, the threads with hits whose names have
+ * changed, and warns of breakpoints that have gone.
+ */
+void engine_take_stock(struct engine *engine);
 
 enum probe_kind {
     PROBE_FUNCTION, /* the function at `address` */

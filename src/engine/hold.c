@@ -8,6 +8,7 @@
 #include "tracee/tracee.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
 
 #define PATIENCE (10 * SECOND)
 #define BORROWING_PATIENCE SECOND
@@ -222,4 +223,14 @@ struct error *space_syscall(struct space *space, const struct process *process,
         }
     }
     return err ? TAKE(err) : error_new("none of its threads can be stopped now");
+}
+
+struct error *space_mmap(struct space *space, const struct process *process, struct injection *map)
+{
+    TRY(space_syscall(space, process, map));
+    struct status status;
+    struct injection unlock = {.call = {SYS_munlock, map->result, map->call[2]}};
+    if (procfs_status(space->memory.tid, &status) && status.locks_memory)
+        error_free(space_syscall(space, process, &unlock));
+    return NULL;
 }

@@ -33,3 +33,7 @@ void hold_end(struct space *space);
  */
 MUST_USE struct error *space_syscall(struct space *space, const struct process *process,
                                      struct injection *injection);
+
+/** The same for an mmap, which after mlockall would count against the program's own limit. */
+MUST_USE struct error *space_mmap(struct space *space, const struct process *process,
+                                  struct injection *map);

@@ -145,6 +145,7 @@ struct space {
 
     struct map sites; /* by address */
     struct site *sentinel;
+    size_t next_look;        /* in `sites`, for sites_check */
     remote_addr any_syscall; /* the site of HOOK_ANY_SYSCALL, or 0 */
     size_t raw_calls;        /* threads that are on their way there from a HOOK_RAW_CALL */
     struct map covers;       /* by the address of the function */

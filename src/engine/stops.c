@@ -106,6 +106,8 @@ static void serve_exiting(struct thread *thread)
 {
     pid_t tid = thread->tid;
     family_serve_last_birth(thread);
+    if (thread_space(thread)->threads.len == 1)
+        sites_check(thread_space(thread));
     if (thread->named)
         thread_report_name(thread);
     thread_drop(thread, EXIT_UNWIND);

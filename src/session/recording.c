@@ -91,8 +91,7 @@ size_t recording_add_series(struct recording *recording, const struct watch *wat
     return count;
 }
 
-struct recording *recording_new(char *base, unsigned channel, struct targets *targets,
-                                int bell)
+struct recording *recording_new(char *base, unsigned channel, struct targets *targets, int bell)
 {
     struct recording *recording = NEW(struct recording);
     recording->since = recording->rotate_at = recording->end_at = NEVER;
@@ -246,7 +245,7 @@ void recording_steer(struct recording *recording, unsigned actions, uint64_t ts)
     bool was_active = recording_is_active(recording), was_open = recording_is_open(recording);
     bool was_paused = recording->is_paused;
     if (was_open && actions & (ACTION_SESSION_STOP | ACTION_FINISH | ACTION_SNAPSHOT))
-        engine_refresh_names(recording->targets->engine);
+        engine_take_stock(recording->targets->engine);
     if (actions & ACTION_SNAPSHOT && recording->ring)
         snapshot(recording, ts);
     if (actions & ACTION_FINISH) {

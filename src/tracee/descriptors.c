@@ -22,6 +22,13 @@ bool descriptor_is_socket(pid_t tid, int number)
     return S_ISSOCK(mode_of(tid, number));
 }
 
+static int option_of(int socket, int option)
+{
+    int value;
+    socklen_t size = sizeof value;
+    return getsockopt(socket, SOL_SOCKET, option, &value, &size) == 0 ? value : -1;
+}
+
 static uint64_t timeout_of(int socket, int option)
 {
     struct timeval length;
@@ -44,12 +51,11 @@ struct descriptor descriptor_examine(pid_t tid, int number)
     if (copy < 0)
         return (struct descriptor){0};
     bool blocks = !(fcntl(copy, F_GETFL) & O_NONBLOCK);
-    int type;
-    socklen_t size = sizeof type;
-    if (getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &size) != 0)
+    if (!S_ISSOCK(mode))
         return (struct descriptor){.is_stream = blocks && (S_ISFIFO(mode) || isatty(copy))};
     return (struct descriptor){.is_socket = true,
-                               .is_stream = blocks && type == SOCK_STREAM,
+                               .is_local = option_of(copy, SO_DOMAIN) == AF_UNIX,
+                               .is_stream = blocks && option_of(copy, SO_TYPE) == SOCK_STREAM,
                                .receiving_timeout = timeout_of(copy, SO_RCVTIMEO),
                                .sending_timeout = timeout_of(copy, SO_SNDTIMEO)};
 }

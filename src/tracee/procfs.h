@@ -22,6 +22,7 @@ struct status {
     uint64_t sleeps;                   /* voluntary context switches */
     unsigned seccomp_mode, seccomp_filters;
     bool shadow_stack;
+    bool locks_memory;
 };
 
 /** A set that holds one signal. */

@@ -101,6 +101,8 @@ static bool describe(const struct memory *memory, const struct blocked_call *cal
         return true;
     case SYS_writev:
         return read_pieces(memory, arguments[1], arguments[2], out);
+    case SYS_pwritev2: /* at no offset, as it must be on a stream, and with no flags */
+        return !arguments[5] && read_pieces(memory, arguments[1], arguments[2], out);
     case SYS_sendto:
         out->flags = (int)arguments[3];
         return true;
@@ -226,7 +228,7 @@ void relay_finish(const struct relay_job *job)
     enter(job, &regs, call, bytes_of(&errand, size));
 }
 
-bool relay_wait(const struct relay_job *job, short events, uint64_t deadline)
+bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, long expiry)
 {
     struct regs regs;
     uint64_t now = clock_now();
@@ -235,7 +237,7 @@ bool relay_wait(const struct relay_job *job, short events, uint64_t deadline)
         return false;
     struct errand errand = {.frame = frame_of(&regs),
                             .poll = {(int)arch_syscall_argument(&regs, 0), events, 0}};
-    errand.frame.if_zero = -EAGAIN;
+    errand.frame.if_zero = expiry;
     errand.frame.if_failed = -EINTR;
     errand.frame.deadline = deadline;
     arch_relay_repeat(&errand.frame);

@@ -40,9 +40,9 @@ void relay_finish(const struct relay_job *job);
 
 /**
  * For a thread that is to restart a call on a socket: makes it wait for `events` until `deadline`
- * first, and fail with EAGAIN if none comes. False if that is not possible.
+ * first, and return `expiry` if none comes. False if that is not possible.
  */
-bool relay_wait(const struct relay_job *job, short events, uint64_t deadline);
+bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, long expiry);
 
 /**
  * If a stopped thread is in the relay, changes `regs` to those of the program's own call, as a stop

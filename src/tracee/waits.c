@@ -14,8 +14,9 @@ enum timeout_kind {
     TIMEOUT_NONE,
     TIMEOUT_MILLISECONDS,
     TIMEOUT_TIMESPEC,
-    TIMEOUT_RECEIVING, /* SO_RCVTIMEO of the first argument */
-    TIMEOUT_SENDING,   /* SO_SNDTIMEO. A stop also cuts short a write that is half done. */
+    TIMEOUT_RECEIVING,  /* SO_RCVTIMEO of the first argument */
+    TIMEOUT_SENDING,    /* SO_SNDTIMEO. A stop also cuts short a write that is half done. */
+    TIMEOUT_CONNECTING, /* the same */
     TIMEOUT_HIDDEN,
 };
 
@@ -39,9 +40,10 @@ static const struct fragile_call {
     {SYS_recvmmsg, TIMEOUT_RECEIVING, 0},
     {SYS_accept, TIMEOUT_RECEIVING, 0},
     {SYS_accept4, TIMEOUT_RECEIVING, 0},
-    {SYS_connect, TIMEOUT_HIDDEN, 0},
+    {SYS_connect, TIMEOUT_CONNECTING, 0},
     {SYS_write, TIMEOUT_SENDING, 0},
     {SYS_writev, TIMEOUT_SENDING, 0},
+    {SYS_pwritev2, TIMEOUT_SENDING, 0},
     {SYS_sendto, TIMEOUT_SENDING, 0},
     {SYS_sendmsg, TIMEOUT_SENDING, 0},
     {SYS_sendmmsg, TIMEOUT_SENDING, 0},
@@ -110,13 +112,14 @@ static uint64_t time_since(struct processor_time then)
 
 static bool is_on_socket(const struct fragile_call *call)
 {
-    return call->kind == TIMEOUT_RECEIVING || call->kind == TIMEOUT_SENDING;
+    return call->kind == TIMEOUT_RECEIVING || call->kind == TIMEOUT_SENDING ||
+           call->kind == TIMEOUT_CONNECTING;
 }
 
 static uint64_t timeout_of_socket(const struct fragile_call *call, pid_t tid, uint64_t number)
 {
     struct descriptor socket = descriptor_examine(tid, (int)number);
-    return call->kind == TIMEOUT_SENDING ? socket.sending_timeout : socket.receiving_timeout;
+    return call->kind == TIMEOUT_RECEIVING ? socket.receiving_timeout : socket.sending_timeout;
 }
 
 static bool takes_what_comes(const struct blocked_call *call)
@@ -129,10 +132,10 @@ static bool takes_what_comes(const struct blocked_call *call)
 bool wait_can_be_resumed(pid_t tid, const struct blocked_call *blocked)
 {
     const struct fragile_call *call = fragile_call(blocked->number);
-    if (!call || call->kind == TIMEOUT_HIDDEN || call->kind == TIMEOUT_SENDING)
+    if (!call || call->kind == TIMEOUT_HIDDEN)
         return false;
-    return call->kind != TIMEOUT_RECEIVING ||
-           (takes_what_comes(blocked) && timeout_of_socket(call, tid, blocked->arguments[0]));
+    return !is_on_socket(call) || (call->kind == TIMEOUT_RECEIVING && takes_what_comes(blocked) &&
+                                   timeout_of_socket(call, tid, blocked->arguments[0]));
 }
 
 /* In nanoseconds; 0 if the call has none that can be changed. */
@@ -217,8 +220,14 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
     const struct fragile_call *call = fragile_call(arch_syscall_current(&regs));
     uint64_t now = clock_now();
     uint64_t left = wait->deadline > now ? wait->deadline - now : 0;
-    if (is_on_socket(call) && relay &&
-        relay_wait(relay, call->kind == TIMEOUT_SENDING ? POLLOUT : POLLIN, wait->deadline)) {
+    bool connects = call->kind == TIMEOUT_CONNECTING;
+    /* A local socket's attempt does not outlive its call, so there is nothing to poll for. */
+    bool is_local =
+        connects && descriptor_examine(tid, (int)arch_syscall_argument(&regs, 0)).is_local;
+    long expiry = connects && !is_local ? -EINPROGRESS : -EAGAIN;
+    if (is_on_socket(call) && relay && !is_local &&
+        relay_wait(relay, call->kind == TIMEOUT_RECEIVING ? POLLIN : POLLOUT, wait->deadline,
+                   expiry)) {
         *wait = (struct wait){0};
         return;
     }
@@ -227,7 +236,7 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
     if (!wait->on_socket)
         shorten(wait, call, memory, left, &regs);
     else if (!left)
-        arch_set_syscall_result(&regs, -EAGAIN);
+        arch_set_syscall_result(&regs, expiry);
     tracee_set_regs(tid, &regs);
 }
 

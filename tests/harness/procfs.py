@@ -1,9 +1,9 @@
 """What /proc shows of a process."""
 
 import os
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 
 def status_of(pid: int) -> dict[str, str]:
@@ -33,8 +33,9 @@ def live_threads_of(pid: int) -> list[int]:
 
 
 def _live_thread(pid: int) -> int:
-    threads = live_threads_of(pid)
-    assert threads, f"process {pid} has ended"
+    """All that were listed can end before they are looked at, having made others."""
+    while not (threads := live_threads_of(pid)):
+        assert int(status_of(pid).get("Threads", 0)) > 1, f"process {pid} has ended"
     return threads[0]
 
 
@@ -84,12 +85,24 @@ def mappings(pid: int) -> list[tuple[int, int, str, int, str]]:
     return found
 
 
+def _open_memory(pid: int) -> tuple[BinaryIO, list[tuple[int, int, str, int, str]]]:
+    """With the mappings, both by way of a thread that outlives the reading."""
+    while True:
+        tid = _live_thread(pid)
+        with suppress(FileNotFoundError, ProcessLookupError), ExitStack() as stack:
+            memory = stack.enter_context(open(f"/proc/{tid}/mem", "rb", buffering=0))
+            found = mappings(tid)
+            if "VmSize" in status_of(tid):
+                stack.pop_all()
+                return memory, found
+
+
 def patched_text(pid: int) -> dict[str, dict[int, int]]:
     """For each mapped file whose code differs in memory: file offsets, and the bytes now there."""
-    tid = _live_thread(pid)
+    memory, found = _open_memory(pid)
     patches: dict[str, dict[int, int]] = {}
-    with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
-        for start, end, permissions, offset, name in mappings(tid):
+    with memory:
+        for start, end, permissions, offset, name in found:
             if "x" not in permissions or not name.startswith("/") or not os.path.isfile(name):
                 continue
             with open(name, "rb") as file:

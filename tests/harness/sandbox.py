@@ -38,6 +38,9 @@ def sandbox(name: str) -> Iterator[Path]:
     Sanitizers write to files, since a tracer in the background has no standard error.
     """
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:  # as in a background job, or under nohup
+            signal.signal(number, lambda *_: None)  # which children do not inherit
     home = Path(tempfile.mkdtemp(prefix=f"{name[:30]}.", dir=SCRATCH))
     work = home / "work"
     work.mkdir()

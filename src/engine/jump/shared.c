@@ -69,7 +69,7 @@ static struct error *shared_file_map(const struct shared_file *file, size_t offs
     struct injection map = {
         .call = {SYS_mmap, 0, size, protection, flags | MAP_NORESERVE, file->theirs, offset},
         .undo = undo};
-    TRY(space_syscall(file->space, file->process, &map));
+    TRY(space_mmap(file->space, file->process, &map));
     *out = map.result;
     return NULL;
 }

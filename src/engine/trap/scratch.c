@@ -66,7 +66,7 @@ static struct error *map_near(struct space *space, struct span near, size_t size
                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE | MAP_NORESERVE, -1, 0},
         .undo = unmap,
     };
-    return space_syscall(space, NULL, &map);
+    return space_mmap(space, NULL, &map);
 }
 
 struct error *scratch_map_near(struct space *space, struct span near, size_t size, remote_addr *out)

@@ -7,6 +7,10 @@
 
 #include <errno.h>
 
+enum {
+    LOOKS_PER_CHECK = 32
+};
+
 static trap_word original_of(const struct site *site)
 {
     trap_word word;
@@ -285,20 +289,58 @@ void sites_heal_copy(struct space *space, const struct space *parent)
     }
 }
 
+static bool holds_trap(const struct site *site)
+{
+    return site && site->armed && !site->is_native && !site->perch;
+}
+
+static bool is_lost(const struct space *space, const struct site *site)
+{
+    trap_word found = ARCH_TRAP;
+    if (holds_trap(site))
+        memory_peek(&space->memory, site->address, &found, sizeof found);
+    return found != ARCH_TRAP && found == original_of(site);
+}
+
+/* Each call goes on from where the last one left off. */
+static bool has_lost_any(struct space *space)
+{
+    size_t looks = 0;
+    for (size_t i = 0; i < space->sites.cap && looks < LOOKS_PER_CHECK; i++) {
+        const struct site *site = space->sites.entries[space->next_look++ % space->sites.cap].value;
+        if (!holds_trap(site) || !site->uses.len)
+            continue;
+        if (is_lost(space, site))
+            return true;
+        looks++;
+    }
+    return is_lost(space, space->sentinel);
+}
+
+/* A library that is being unloaded can have made way for something else already. */
+static bool is_mapped(const struct space *space, const struct maps *maps, const struct site *site)
+{
+    const struct module *module = module_of_code(space, site->address);
+    const struct mapping *mapping = maps_find(maps, site->address);
+    return mapping && mapping->executable && mapping->inode == (module ? module->inode : 0);
+}
+
 void sites_check(struct space *space)
 {
-    const struct site *sentinel = space->sentinel;
-    trap_word found = ARCH_TRAP;
-    if (space->armed && sentinel && sentinel->armed)
-        memory_peek(&space->memory, sentinel->address, &found, sizeof found);
-    if (found == ARCH_TRAP || !space->processes.len)
+    if (!space->armed || !space->processes.len || !has_lost_any(space))
         return;
-    engine_warn(space->engine,
-                "process %d lost its breakpoints for a moment, so some calls may be missing",
-                space->processes.items[0]->pid);
+    SCOPED(maps) struct maps maps = {0};
+    error_free(maps_read(space->memory.tid, &maps));
+    bool has_lost = false;
     map_foreach(entry, &space->sites) {
         struct site *site = entry->value;
-        if (site->armed && !site->is_native && !site->perch)
+        if (is_lost(space, site) && is_mapped(space, &maps, site)) {
+            has_lost = true;
             error_free(replace(space, site, original_of(site), ARCH_TRAP));
+        }
     }
+    if (has_lost)
+        engine_warn(space->engine,
+                    "process %d lost its breakpoints for a moment, so some calls may be missing",
+                    space->processes.items[0]->pid);
 }

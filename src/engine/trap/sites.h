@@ -128,5 +128,9 @@ void sites_inherit(struct space *space, const struct space *parent, uint64_t sin
 /** For a child that inherits no sites: takes out whichever of its parent's breakpoints it has. */
 void sites_heal_copy(struct space *space, const struct space *parent);
 
-/** Arms again, with a warning, if the guard has healed the text for a child that is not traced. */
+/**
+ * Looks at some sites, and arms again, with a warning, if breakpoints have gone: the guard has
+ * healed the text for a child that is not traced, or the program has had a page read from its file
+ * again.
+ */
 void sites_check(struct space *space);

@@ -254,25 +254,32 @@ SCENARIO(traps_race_with_breakpoints)
 long traced_spin(long x);
 __asm__(ASM_FUNCTION(traced_spin, "push %rbx; spin: jmp spin; pop %rbx; mov %rdi, %rax; ret"));
 extern const char spin[];
+static int receipts[2];
 
 static void end_spin(int number, siginfo_t *info, void *context)
 {
     count_trap(number, info, context);
     if (last_pc == (long)spin)
         ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 2;
+    else
+        REQUIRE(write(receipts[1], "", 1) == 1);
 }
 
 SCENARIO(sent_just_after_a_short_instruction)
 {
-    handle_signal(SIGTRAP, end_spin, SA_RESTART);
+    handle_signal(SIGTRAP, end_spin, SA_RESTART | SA_NODEFER);
     while (next_round()) {
+        REQUIRE(pipe(receipts) == 0);
         pid_t sender = fork();
-        while (sender == 0 && kill(getppid(), SIGTRAP) == 0)
+        while (sender == 0 && kill(getppid(), SIGTRAP) == 0 &&
+               read(receipts[0], &(char){0}, 1) == 1)
             usleep(2000);
         long x = fresh_number();
         REQUIRE(CALL(traced_spin, x) == x);
         kill(sender, SIGKILL);
         REQUIRE(status_of(sender) == -SIGKILL);
+        close(receipts[0]);
+        close(receipts[1]);
     }
 }
 

@@ -7,6 +7,7 @@
 
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <pthread.h>
 #include <pty.h>
@@ -124,6 +125,23 @@ static bool in_timed_recv(struct wait *wait)
     return limit ? got == -1 && errno == EAGAIN : got == 1;
 }
 
+/* The first connection fills the queue of a listener that accepts none. */
+static bool in_timed_connect(struct wait *wait)
+{
+    struct sockaddr_in place = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    struct sockaddr *address = (struct sockaddr *)&place;
+    struct timeval timeout = {span.tv_sec, span.tv_nsec / 1000};
+    int ends[3];
+    for (int i = 0; i < 3; i++)
+        ends[i] = socket(AF_INET, SOCK_STREAM, 0);
+    REQUIRE(bind(ends[0], address, sizeof place) == 0 && listen(ends[0], 0) == 0);
+    REQUIRE(getsockname(ends[0], address, &(socklen_t){sizeof place}) == 0);
+    REQUIRE(connect(ends[1], address, sizeof place) == 0);
+    REQUIRE(poll(&(struct pollfd){ends[0], POLLIN}, 1, -1) == 1);
+    REQUIRE(setsockopt(ends[2], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0);
+    return wait && connect(ends[2], address, sizeof place) == -1 && errno == EINPROGRESS;
+}
+
 /* These have done part of their work, and would return a short count. */
 
 static unsigned bulk[BULK / sizeof(unsigned)];
@@ -191,7 +209,7 @@ static const struct kind {
              KIND(sigtimedwait), KIND(nanosleep),   KIND(futex),         KIND(io_getevents),
              KIND(semtimedop),   KIND(read),        KIND(timed_recv),    KIND(bulk_write),
              KIND(recv_all),     KIND(bulk_pipe),   KIND(bulk_terminal), KIND(bulk_sendmsg),
-             KIND(broken_write), KIND(raw_epoll),   KIND(busy)};
+             KIND(broken_write), KIND(raw_epoll),   KIND(busy),          KIND(timed_connect)};
 
 static void open_ends(struct wait *wait)
 {
