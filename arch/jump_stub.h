@@ -108,8 +108,7 @@ static inline uint32_t tap_header_size(enum tap_kind kind)
     return sizeof(struct record_header) + (kind == TAP_ENTRY ? sizeof(remote_addr) : 0);
 }
 
-/** The first of the STUB_CALLER_WAYS places in `callers` where a stub looks for `address ^ salt`.
- */
+/** The first of STUB_CALLER_WAYS places in `callers` where a stub looks for `address ^ salt`. */
 size_t arch_caller_index(uint64_t salted);
 
 /** Why stubs cannot run on this machine, or NULL. */
@@ -192,6 +191,9 @@ bool arch_stub_leave(struct bytes stub, remote_addr at, const struct stub_stack 
 
 /** Where in the stub a thread goes on from a place in its window; 0 if there is no such place. */
 remote_addr arch_stub_enter(struct bytes stub, remote_addr at, struct stub_place place);
+
+/** Whether the program has asked for a trap after each instruction. */
+bool arch_is_stepping(const struct regs *regs);
 
 /** Whether `code` starts with an instruction that does what arch_pretend_return does. */
 bool arch_is_plain_return(struct bytes code);

@@ -201,6 +201,14 @@ def test_a_handler_sees_the_programs_own_address(program):
         assert probes_of(target.pid)["dawdle"]["engine"] == "jump"
 
 
+def test_a_program_that_steps_itself_sees_only_its_own_instructions(program):
+    with Target(program) as target:
+        untraced = target.ask("step 3")
+        with attach(target, JUMP, *STEP):
+            assert target.ask("step 3") == untraced
+    assert [(call.args["arg1"], call.ret) for call in calls()] == [(3, 94), (4, 125), (5, 156)]
+
+
 def test_a_label_taken_as_a_number_in_a_low_program():
     program = build_text("low.c", """
         int f(int);
@@ -230,6 +238,19 @@ def test_a_ring_works_again_after_a_wild_number_in_its_header(program, word):
                 target.ask(request)
                 ptracer("-p", target.pid, "--status")
     assert [call.args["arg1"] for call in calls()] == list(range(40))
+
+
+@pytest.mark.parametrize("then", ["wait", "detach", "exit"])
+def test_discarded_jumps_are_told_of_and_come_back(program, then):
+    with Target(program) as target, attach(target, JUMP, *STEP):
+        target.ask("discard")
+        if then == "wait":
+            wait_until(lambda: str(program) in footprint(target.pid)["text"], "the jumps' return")
+            assert stops_during(target, "calls 500") < 100
+        elif then == "exit":
+            target.finish()
+    check_steps(calls(), 500 if then == "wait" else 0)
+    assert "some calls may be missing" in ptracer("info").out
 
 
 def test_events_outlast_a_killed_target(program):

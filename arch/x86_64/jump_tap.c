@@ -1,5 +1,4 @@
-/* One tap: saving, deciding, stamping and committing. %rax and %rdx are free; %rbx is the record.
- */
+/* One tap: saving, deciding, stamping, committing. %rax and %rdx are free; %rbx is the record. */
 #include "arch/x86_64/jump_emit.h"
 
 #include <linux/futex.h>

@@ -32,6 +32,7 @@ _Static_assert(sizeof(struct ring_header) == RING_DATA, "the records follow it")
 
 enum {
     FLAGS_OF_LAHF = 0xd5,
+    FLAG_TRAP = 0x100,
     FLAG_OVERFLOW = 0x800,
 };
 
@@ -173,6 +174,11 @@ remote_addr arch_stub_enter(struct bytes stub, remote_addr at, struct stub_place
             station.tap >= place.passed)
             return at + station.offset;
     return 0;
+}
+
+bool arch_is_stepping(const struct regs *regs)
+{
+    return regs->gp.eflags & FLAG_TRAP;
 }
 
 bool arch_is_plain_return(struct bytes code)

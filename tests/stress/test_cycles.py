@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Target, attach, build, calls, footprint, patched_text
+from harness import Target, attach, build, calls, footprint, info, patched_text
 from harness.examining import TRACED, failure_of, scenarios
 from harness.lanes import BUSY_KINDS, Busy, check_lanes
 
@@ -18,6 +18,8 @@ def cycle(target, engine, check):
             since, until = target.advance(), target.advance()
     if check:
         check_lanes(calls(), since, until)
+        engines = {probe["fn"]: probe["engine"] for probe in info()["probes"]}
+        assert f"--engine={engines['traced_step']}" == engine
     shutil.rmtree("ptracer.data.1")
 
 

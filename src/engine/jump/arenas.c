@@ -12,7 +12,7 @@ struct stub *stub_new(remote_addr at, struct bytes bytes)
     return stub;
 }
 
-void stub_release(struct engine *engine, struct stub *stub)
+static void stub_release(struct engine *engine, struct stub *stub)
 {
     if (--stub->users)
         return;

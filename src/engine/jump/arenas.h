@@ -24,7 +24,6 @@ void arenas_forget(struct engine *engine, struct jump *jump);
 
 /** A stub over a copy of `bytes`, with one user. */
 struct stub *stub_new(remote_addr at, struct bytes bytes);
-void stub_release(struct engine *engine, struct stub *stub);
 
 /** What sends the stub's window to it. Returns 1 or 2, the count. */
 size_t stub_overlays(const struct stub *stub, struct overlay out[2]);

@@ -143,7 +143,7 @@ static void draft_window(struct drafter *drafter, struct window window)
     window.island += window.island ? patch->bias : 0;
     uint64_t signature = signature_of(drafter, window);
     vec_foreach(stub, &patch->stubs) {
-        if ((*stub)->signature == signature) {
+        if ((*stub)->signature == signature && !patch->is_wiped) {
             vec_push(&patch->drafts, *stub);
             return;
         }

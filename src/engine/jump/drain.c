@@ -1,7 +1,4 @@
-/*
- * Draining. The rings of a space are merged by time, because a coroutine can enter a
- * call on one thread and leave it on another.
- */
+/* Draining. Rings are merged by time: a coroutine can enter on one thread and leave on another. */
 #include "engine/jump/records.h"
 #include "engine/jump/tolls.h"
 

@@ -56,7 +56,10 @@ void jump_distrust(struct space *space);
 /** Serves a thread on a site with HOOK_STUB. */
 void jump_serve_stop(struct thread *thread);
 
-/** If it is a tap's own load that has faulted, does the tap's work and returns true. */
+/**
+ * True if the signal is only a stub's doing: a tap has faulted, or a program that steps itself has
+ * run an instruction of ours. The tap's work is then done for it.
+ */
 bool jump_absorb_fault(struct thread *thread, int number);
 
 /** At a stop for a signal or a trap, before it is served. */
@@ -79,6 +82,9 @@ remote_addr jump_perch(const struct space *space, remote_addr address);
 
 /** Changes `size` bytes that were read from `address` into what they are without jumps. */
 void jump_uncover(const struct space *space, remote_addr address, uint8_t *code, size_t size);
+
+/** Looks at some jumps, and has them laid again, with a warning, if they have gone. */
+void jump_check(struct space *space);
 
 /** The code in `span` has been unloaded. */
 void jump_forget_code(struct space *space, struct span span);

@@ -54,7 +54,7 @@ static void adopt_drafts(struct jump *jump, stub_list *old, stub_list *new)
         patch->stubs.len = 0;
         vec_append(&patch->stubs, &patch->drafts);
         vec_free(&patch->drafts);
-        patch->is_drafted = false;
+        patch->is_drafted = patch->is_wiped = false;
     }
     vec_free(&jump->drafted);
 }

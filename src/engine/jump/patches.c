@@ -3,6 +3,10 @@
 #include "engine/jump/arenas.h"
 #include "engine/modules.h"
 
+enum {
+    LOOKS_PER_CHECK = 16
+};
+
 struct image_text {
     struct text *text;
     struct text_part parts[];
@@ -154,6 +158,41 @@ void jump_uncover(const struct space *space, remote_addr address, uint8_t *code,
             }
         }
     }
+}
+
+static bool has_lost_jump(const struct space *space, const struct patch *patch)
+{
+    vec_foreach(stub, &patch->stubs) {
+        struct overlay overlays[2];
+        uint8_t found[JUMP_SIZE];
+        stub_overlays(*stub, overlays);
+        if (memory_peek(&space->memory, overlays->address, found, JUMP_SIZE) == JUMP_SIZE &&
+            memcmp(found, (*stub)->header.covered[0], JUMP_SIZE) == 0)
+            return !patch->is_wiped;
+    }
+    return false;
+}
+
+void jump_check(struct space *space)
+{
+    struct jump *jump = space->jump;
+    bool has_lost = false;
+    if (!jump || jump->is_silent || !space->processes.len)
+        return;
+    for (size_t i = 0; i < jump->patches.len && i < LOOKS_PER_CHECK; i++)
+        has_lost |=
+            has_lost_jump(space, jump->patches.items[jump->next_look++ % jump->patches.len]);
+    if (!has_lost)
+        return;
+    vec_foreach(patch, &jump->patches) {
+        (*patch)->is_wiped |= has_lost_jump(space, *patch);
+        if ((*patch)->is_wiped)
+            patches_touch(jump, *patch);
+    }
+    engine_warn(space->engine,
+                "process %d lost its jumps for a moment, so some calls may be missing",
+                space->processes.items[0]->pid);
+    jump_schedule(space);
 }
 
 void patches_forget(struct jump *jump, struct span span)

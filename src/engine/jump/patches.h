@@ -9,8 +9,7 @@ struct patch *patches_find(const struct jump *jump, remote_addr address);
 /** Finds or makes it. If the code there cannot be patched, gives NULL and the reason. */
 struct patch *patches_get(struct space *space, remote_addr address, const char **reason);
 
-/** Appends, as the file's addresses, up to `most` return addresses of direct calls of a function.
- */
+/** Appends up to `most` return addresses of direct calls of a function, as the file has them. */
 void patches_callers(struct space *space, remote_addr function, size_t most, file_addrs *out);
 
 /** The duty's patch must exist. */

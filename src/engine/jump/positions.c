@@ -38,6 +38,13 @@ static remote_addr scan_stack(struct thread *thread, remote_addr sp, size_t dept
     return elsewhere;
 }
 
+/* No stack goes on past its thread's local storage, though readable memory often does. */
+static size_t depth_above(const struct thread *thread, remote_addr sp)
+{
+    uint64_t distance = arch_thread_pointer(&thread->regs) - sp;
+    return distance < HANDLER_DEPTH ? distance : HANDLER_DEPTH;
+}
+
 void thread_leave_island(const struct jump *jump, struct thread *thread)
 {
     uint8_t code[JUMP_SIZE];
@@ -85,10 +92,9 @@ void positions_gather(struct space *space, const struct jump *jump, struct posit
         }
         remote_addr sp = arch_sp(&thread->regs);
         for (int stacks = 0; sp && stacks < MOST_STACKS; stacks++)
-            sp = scan_stack(thread, sp, HANDLER_DEPTH, out);
+            sp = scan_stack(thread, sp, depth_above(thread, sp), out);
     }
-    /* A frame is a little below where its thread stood. A small stack can end before the first try.
-     */
+    /* A frame is a little below where its thread stood, and a small stack can end sooner. */
     for (size_t i = 0; space->threads.len && i < jump->interrupted.len; i++) {
         remote_addr sp = jump->interrupted.items[i], start = sp - LARGEST_SIGNAL_FRAME;
         uint8_t byte;

@@ -4,8 +4,7 @@
 #include "engine/jump/state.h"
 #include "tracee/scene.h"
 
-/** One pass over a space's rings. It takes what was stamped before the timebase's newest instant.
- */
+/** One pass over a space's rings, which takes what is older than the timebase's newest instant. */
 struct drain {
     struct engine *engine;
     struct jump *jump;
@@ -19,8 +18,7 @@ struct drain {
 /** Reads the lane's next record into `lane->next`. False if it has none for this pass. */
 bool records_advance(struct drain *drain, struct lane *lane);
 
-/** Takes that record, and those after it up to the ticks `until`. Returns whether another is next.
- */
+/** Takes that record, and those after it up to the ticks `until`. True if another is next. */
 bool records_take(struct drain *drain, struct lane *lane, uint64_t until);
 
 /** For a lane with no record left, or a damaged one. */

@@ -100,7 +100,7 @@ struct gap ring_gap(struct ring_reader *ring, uint64_t dropped, remote_addr fram
 /** Gives the writer the room up to `tail`, and wakes it if it waits for that. */
 void ring_release(struct ring_reader *ring);
 
-/** After damage: skips all that is there, and returns how many records that could at most be. */
+/** After damage: skips all that is there, and returns an estimate of how many records that was. */
 uint64_t ring_recover(struct ring_reader *ring);
 
 /** Makes the writer ask the kernel again which pages it can read: once, or from now on. */

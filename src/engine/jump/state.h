@@ -107,6 +107,7 @@ struct patch {
     stub_list stubs;
     stub_list drafts; /* what is to replace them; only during an update */
     bool is_dirty, is_drafted;
+    bool is_wiped; /* the program has discarded a page with its jumps */
 };
 
 /** A ring's counters, when the budget was last charged for them. */
@@ -151,6 +152,7 @@ struct jump {
     VEC(struct stub_arena) arenas;
     struct map posts;            /* by address */
     VEC(struct patch *) patches; /* in order of address */
+    size_t next_look;            /* the patch that jump_check goes on from */
     stub_list orphans;           /* of unloaded code, which a child that is unseen yet can have */
     remote_addrs faults;         /* instructions whose faults go to a handler */
     remote_addrs interrupted;    /* stack pointers at signals that were delivered in stubs */

@@ -73,17 +73,40 @@ static bool is_fault(const struct thread *thread, int number)
            tracee_siginfo(thread->tid).si_code > 0;
 }
 
+static bool is_step(const struct thread *thread, int number)
+{
+    return number == SIGTRAP && arch_is_stepping(&thread->regs) &&
+           tracee_siginfo(thread->tid).si_code == TRAP_TRACE;
+}
+
+static bool is_inside(struct span window, remote_addr pc)
+{
+    return span_holds(window, pc) && pc != window.start;
+}
+
+/* Whether the last instruction that a thread has run in a stub was a whole one of the program's. */
+static bool follows_own_instruction(const struct thread *thread, const struct stub *stub,
+                                    remote_addr pc)
+{
+    return is_inside(stub->header.window.code, pc) &&
+           arch_pc(&thread->regs) ==
+               arch_stub_enter(stub->bytes, stub->at, (struct stub_place){.pc = pc});
+}
+
 /* A page has gone since the tap asked about it, the stack is full, or the counter is forbidden. */
 bool jump_absorb_fault(struct thread *thread, int number)
 {
     struct space *space = thread_space(thread);
+    bool steps = space->jump && is_step(thread, number);
+    if (steps)
+        thread_leave_island(space->jump, thread);
     struct regs regs = thread->regs;
     struct stub_place place;
-    if (!jump_holds(space, arch_pc(&regs)) || !is_fault(thread, number))
+    if (!jump_holds(space, arch_pc(&regs)) || !(steps || is_fault(thread, number)))
         return false;
     const struct block *block = regs_leave_stub(space, space->jump, &regs, &place);
     if (!block || place.tap == TAP_KINDS)
-        return false;
+        return block && steps && !follows_own_instruction(thread, block->stub, place.pc);
 
     struct stub_place after = {place.pc, place.tap + 1, TAP_KINDS};
     thread->regs = regs;
@@ -116,11 +139,6 @@ static void make_labels(struct space *space, struct span window, remote_addr pc)
     vec_push(&space->jump->faults, pc + step.length);
     patches_touch(space->jump, patches_find(space->jump, pc));
     jump_schedule(space);
-}
-
-static bool is_inside(struct span window, remote_addr pc)
-{
-    return span_holds(window, pc) && pc != window.start;
 }
 
 /* Real-time signals must keep their order, but for the one that cancels a thread. */
@@ -181,7 +199,7 @@ void jump_prepare_signal(struct thread *thread, int number)
         return;
     struct span window = block->stub->header.window.code;
     const struct site *site = site_find(space, place.pc);
-    if (span_holds(window, place.pc) && is_fault(thread, number)) {
+    if (span_holds(window, place.pc) && (is_fault(thread, number) || is_step(thread, number))) {
         make_labels(space, window, place.pc);
     } else if (is_inside(window, place.pc)) {
         if (!can_finish_return(space, place) || !pretend_return(space, &thread->regs))

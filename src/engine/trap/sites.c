@@ -327,6 +327,7 @@ static bool is_mapped(const struct space *space, const struct maps *maps, const 
 
 void sites_check(struct space *space)
 {
+    jump_check(space);
     if (!space->armed || !space->processes.len || !has_lost_any(space))
         return;
     SCOPED(maps) struct maps maps = {0};

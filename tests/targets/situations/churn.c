@@ -4,8 +4,11 @@
 #include <pthread.h>
 #include <sys/wait.h>
 
+static volatile long visits; /* without which the function would be shorter than a jump */
+
 TRACED void *visit(void *token)
 {
+    visits++;
     return token;
 }
 

@@ -179,6 +179,27 @@ static void be_sampled(long count)
     print_line("%ld", astray);
 }
 
+static volatile long steps;
+static volatile uint64_t trail;
+
+static void note_step(int number, siginfo_t *info, void *context)
+{
+    REQUIRE(number == SIGTRAP && info->si_code == TRAP_TRACE);
+    trail = trail * 31 + ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    steps++;
+}
+
+/* Prints how many instructions the calls took, and a hash of their addresses. */
+static void step_through(long count)
+{
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = note_step, .sa_flags = SA_SIGINFO}, 0);
+    steps = trail = 0;
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | 0x100);
+    make_calls(count);
+    __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~0x100);
+    print_line("%ld %lx", steps, trail);
+}
+
 static uint64_t gs_base(void)
 {
     uint64_t base;
@@ -201,6 +222,11 @@ static void scribble(long seed)
 static void overwrite(long what)
 {
     ((long *)(gs_base() & -4096))[what & 0xff] = what >> 8;
+}
+
+static void discard(long unused)
+{
+    REQUIRE(madvise((void *)((long)proceed & -4096), 4096, MADV_DONTNEED) == unused);
 }
 
 static void use_gs(long count)
@@ -319,7 +345,7 @@ int main(void)
         {"gs", show_gs},          {"crash", crash},        {"crowd", crowd},
         {"stale", pass_stale},    {"sampled", be_sampled}, {"bursts", run_bursts},
         {"deep", go_deep},        {"park", park},          {"resume", resume},
-        {"overwrite", overwrite},
+        {"overwrite", overwrite}, {"step", step_through},  {"discard", discard},
     };
     sem_init(&parked, 0, 0);
     sem_init(&resumed, 0, 0);
