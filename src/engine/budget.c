@@ -10,6 +10,7 @@
 #define MEMORY (200 * MILLISECOND)       /* how long "lately" is */
 #define CREDIT_SPAN (400 * MILLISECOND)  /* credit is saved up for this long at most */
 #define SAMPLE_LENGTH (10 * MILLISECOND) /* what a probe that wakes should be able to afford */
+#define USUAL_PAUSE_AT_MOST (10 * MILLISECOND) /* a longer one says nothing of the next */
 
 static double share(const struct budget *budget)
 {
@@ -25,15 +26,24 @@ void budget_set_limit(struct budget *budget, uint32_t limit, uint64_t now)
 {
     budget->limit = limit;
     budget->credit = most_credit(budget) / 4;
-    budget->spent = budget->common = budget->strained_length = budget->strained_cost = 0;
+    budget->spent = budget->common = budget->pause = 0;
+    budget->strained_length = budget->strained_cost = 0;
     budget->reviewed = now;
+}
+
+void budget_charge_pause(struct budget *budget, uint64_t length)
+{
+    budget->spent += length;
+    budget->pause = length < USUAL_PAUSE_AT_MOST ? length : USUAL_PAUSE_AT_MOST;
+    budget->spent_since_pause = 0;
 }
 
 uint64_t budget_deadline(const struct budget *budget)
 {
     if (!budget->spent && !budget->resting.len)
         return UINT64_MAX;
-    bool is_overdrawn = budget->limit && budget->spent && (int64_t)budget->spent > budget->credit;
+    bool is_overdrawn = budget->limit && budget->spent && (int64_t)budget->spent > budget->credit &&
+                        budget_warrants_pause(budget);
     return budget->reviewed + (is_overdrawn ? LEAST_PERIOD : REVIEW_PERIOD);
 }
 
@@ -143,23 +153,28 @@ void budget_review(struct budget *budget, uint64_t now, struct gauges *changed)
         budget->credit = most_credit(budget);
     budget->credit -= (int64_t)budget->spent;
     budget->spent = 0;
-    if (budget->limit && budget->credit < 0)
+    if (budget->limit && budget->credit < 0 && budget_warrants_pause(budget))
         rest_hottest(budget, changed);
     else if (!budget->limit || budget->credit >= most_credit(budget) / 2)
         wake_some(budget, changed);
     cool(budget);
 }
 
-struct gauge *budget_culprit(const struct budget *budget, unsigned *percent)
+bool budget_can_judge(const struct budget *budget)
 {
-    uint64_t length = budget->strained_length;
-    if (budget->limit || length < SECOND || budget->strained_cost < length / 4)
+    return !budget->limit && budget->strained_length >= SECOND;
+}
+
+struct gauge *budget_culprit(const struct budget *budget, double pace, unsigned *percent)
+{
+    uint64_t length = (uint64_t)(pace * (double)budget->strained_length) + 1;
+    if (budget->strained_cost <= length / 4)
         return NULL;
     struct gauge *costliest = NULL;
     vec_foreach(each, &budget->warm)
         if (!costliest || (*each)->cost > costliest->cost)
             costliest = *each;
-    *percent = 100 * budget->strained_cost / length;
+    *percent = budget->strained_cost < length ? 100 * budget->strained_cost / length : 99;
     return costliest;
 }
 

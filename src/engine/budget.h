@@ -36,18 +36,20 @@ struct budget {
     uint64_t common;   /* the part of that which the warm gauges are to share */
     uint64_t reviewed; /* when that was */
     uint64_t clock;    /* the time that passed less what was spent: the target's own */
+    uint64_t pause;    /* what it last cost to stop a target for a change */
+    uint64_t spent_since_pause;
     struct gauges warm;
     struct gauges resting; /* the longest at rest first */
 
     uint64_t strained_length, strained_cost; /* of the last second or so */
 };
 
-/** `gauge` may be NULL, for a cost that is no one probe's. */
 static inline void budget_charge(struct budget *budget, struct gauge *gauge, uint64_t cost,
                                  unsigned calls)
 {
     budget->spent += cost;
-    if (!gauge || gauge->is_resting)
+    budget->spent_since_pause += cost;
+    if (gauge->is_resting)
         return;
     if (!gauge->is_listed) {
         gauge->is_listed = true;
@@ -62,7 +64,17 @@ static inline void budget_charge(struct budget *budget, struct gauge *gauge, uin
 static inline void budget_charge_all(struct budget *budget, uint64_t cost)
 {
     budget->spent += cost;
+    budget->spent_since_pause += cost;
     budget->common += cost;
+}
+
+/** For the time that a target stood still while its probes were changed. */
+void budget_charge_pause(struct budget *budget, uint64_t length);
+
+/** A change that saves time can wait until hits have cost as much as making it would. */
+static inline bool budget_warrants_pause(const struct budget *budget)
+{
+    return budget->spent_since_pause >= budget->pause;
 }
 
 /** 0 lifts the limit; the next review then wakes everything. */
@@ -74,9 +86,14 @@ uint64_t budget_deadline(const struct budget *budget);
 /** Appends the gauges that have come to rest or woken. */
 void budget_review(struct budget *budget, uint64_t now, struct gauges *changed);
 
-/** With no limit: the costliest gauge, if the last review ended a second of which hits took a
- * quarter; else NULL. */
-struct gauge *budget_culprit(const struct budget *budget, unsigned *percent);
+/** Whether there is no limit, and the last review has ended a second of accounts. */
+bool budget_can_judge(const struct budget *budget);
+
+/**
+ * Then: the costliest gauge if hits took a quarter of the time, and otherwise NULL. Only the share
+ * `pace` of the second counts, the rest having gone to other programs.
+ */
+struct gauge *budget_culprit(const struct budget *budget, double pace, unsigned *percent);
 
 /** Before a gauge's memory is freed. */
 void budget_forget(struct budget *budget, struct gauge *gauge);

@@ -2,17 +2,29 @@
 
 #include "base/clock.h"
 #include "engine/probes.h"
+#include "model/plan.h"
+
+#include <unistd.h>
 
 static struct probe *probe_of(struct gauge *gauge)
 {
     return (struct probe *)((char *)gauge - offsetof(struct probe, gauge));
 }
 
+void overhead_charge_stop(struct probe *probe, const struct thread *thread, unsigned calls)
+{
+    const struct plan *plan = probe->request.plan;
+    uint64_t cost = thread_space(thread)->injected ? OVERHEAD_OF_STOP : OVERHEAD_OF_STOP_AND_STEP;
+    if (calls && plan && plan->backtrace)
+        cost += OVERHEAD_OF_BACKTRACE;
+    overhead_charge(thread_engine(thread), probe, thread, cost, calls);
+}
+
 /* Arming the probes that were asked for is not what a limit can take back. */
 void overhead_charge_pause(struct engine *engine, uint64_t length)
 {
     if (engine->budget.limit && engine->is_running)
-        budget_charge(&engine->budget, NULL, length, 0);
+        budget_charge_pause(&engine->budget, length);
 }
 
 void overhead_report(struct engine *engine, struct probe *probe)
@@ -36,10 +48,34 @@ void overhead_report_all(struct engine *engine)
         overhead_report(engine, probe_of(*gauge));
 }
 
+static struct pace_mark mark_pace(pid_t tid)
+{
+    struct pace_mark mark = {clock_now(), .tid = tid};
+    if (!tid || !procfs_schedule(tid, &mark.thread) || !procfs_schedule(gettid(), &mark.tracer))
+        mark.tid = 0;
+    return mark;
+}
+
+/* The share of the time since the last call that other programs have not taken; 1 if unknown. */
+static double measure_pace(struct engine *engine)
+{
+    struct pace_mark before = engine->pace_mark, now = mark_pace(before.tid);
+    engine->pace_mark = mark_pace(engine->last_charged);
+    if (!now.tid || now.thread.running < before.thread.running)
+        return 1;
+    double passed = (double)(now.time - before.time);
+    double running = (double)(now.thread.running - before.thread.running);
+    double queued = (double)(now.thread.queued - before.thread.queued) +
+                    (double)(now.tracer.queued - before.tracer.queued);
+    return (passed - queued > running ? passed - queued : running) / passed;
+}
+
 static void warn(struct engine *engine)
 {
+    if (engine->has_warned || !budget_can_judge(&engine->budget))
+        return;
     unsigned percent;
-    struct gauge *gauge = engine->has_warned ? NULL : budget_culprit(&engine->budget, &percent);
+    struct gauge *gauge = budget_culprit(&engine->budget, measure_pace(engine), &percent);
     if (!gauge || probe_of(gauge)->removed)
         return;
     engine->has_warned = true;

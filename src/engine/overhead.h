@@ -6,7 +6,10 @@
 /* Estimates, in nanoseconds. A record's has a share for the tracer's work beside the target. */
 enum {
     OVERHEAD_OF_STOP = 12000,
-    OVERHEAD_OF_RECORD = 40,
+    OVERHEAD_OF_STOP_AND_STEP = 36000, /* with no slot to go on through */
+    OVERHEAD_OF_BACKTRACE = 20000,
+    OVERHEAD_OF_RECORD = 120,
+    OVERHEAD_OF_RECORD_IN_SERIES = 40,
     OVERHEAD_OF_REJECTION = 5,
 };
 
@@ -15,7 +18,18 @@ static inline void overhead_charge(struct engine *engine, struct probe *probe,
                                    const struct thread *thread, uint64_t cost, unsigned calls)
 {
     probe->last_pid = thread->process->pid;
+    engine->last_charged = thread->tid;
     budget_charge(&engine->budget, &probe->gauge, cost, calls);
+}
+
+/** The same, for a hit that has stopped the thread. */
+void overhead_charge_stop(struct probe *probe, const struct thread *thread, unsigned calls);
+
+/** The same, for a record of `size` bytes that is not in a series. */
+static inline void overhead_charge_record(struct engine *engine, struct probe *probe,
+                                          const struct thread *thread, size_t size, unsigned calls)
+{
+    overhead_charge(engine, probe, thread, OVERHEAD_OF_RECORD + size / 2, calls);
 }
 
 /** For the time that all threads of a target stood still. */

@@ -11,6 +11,7 @@
 #include "engine/engine.h"
 #include "tracee/inject.h"
 #include "tracee/maps.h"
+#include "tracee/procfs.h"
 #include "tracee/stop.h"
 #include "tracee/waits.h"
 #include "tracee/watchdog.h"
@@ -187,6 +188,13 @@ struct probe {
     size_t place_count;    /* can be greater */
 };
 
+/** How a thread that hits probes, and the tracer, had been scheduled at some time. */
+struct pace_mark {
+    uint64_t time;
+    pid_t tid;
+    struct schedule thread, tracer;
+};
+
 struct engine {
     struct engine_options options;
     struct engine_listener listener;
@@ -216,6 +224,8 @@ struct engine {
 
     struct jump_engine *jump; /* made on first use */
     struct budget budget;
+    pid_t last_charged; /* a thread */
+    struct pace_mark pace_mark;
     bool has_warned; /* of a slowdown */
 };
 

@@ -125,13 +125,13 @@ static void slowed(void *context, void *owner, unsigned percent)
 {
     const struct tracer *tracer = context;
     const struct watch *watch = owner;
-    const char *remedy = !tracer->options.jumps ? "try --engine=jump"
-                         : watch->fallback      ? "--status says why that one stops the thread"
-                                                : "narrow it with a condition";
+    const char *remedy = !tracer->options.jumps  ? "try --engine=jump, "
+                         : watch->fallback       ? "see in --status why it stops the thread, "
+                         : watch->conditions.len ? ""
+                                                 : "narrow it with a condition, ";
     if (watch->recording)
         say("tracing is slowing the target badly: an estimated %u%% of its time goes to probes, "
-            "most to "
-            "%s; %s, leave it out with -U, or set --max-overhead",
+            "most to %s; %sleave it out with -U, or set --max-overhead",
             percent, watch->definition.function, remedy);
 }
 

@@ -127,6 +127,17 @@ bool procfs_blocked_call(pid_t tid, struct blocked_call *out)
     return true;
 }
 
+bool procfs_schedule(pid_t tid, struct schedule *out)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    if (!procfs_read(tid, "schedstat", &text))
+        return false;
+    char *rest;
+    out->running = strtoull((char *)text.items, &rest, 10);
+    out->queued = strtoull(rest, NULL, 10);
+    return true;
+}
+
 bool procfs_last_ran(pid_t tid, struct processor_time *out)
 {
     enum {

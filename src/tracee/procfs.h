@@ -33,6 +33,14 @@ bool procfs_read(pid_t tid, const char *file, struct buffer *out);
 
 bool procfs_status(pid_t tid, struct status *out);
 
+/** Nanoseconds, since a thread began. */
+struct schedule {
+    uint64_t running;
+    uint64_t queued; /* ready to run, and waiting for a processor */
+};
+
+bool procfs_schedule(pid_t tid, struct schedule *out);
+
 /** Whether the thread exists and has not exited. */
 bool procfs_is_alive(pid_t tid);
 

@@ -38,7 +38,8 @@ static void simulate(struct run *run, struct simulated *probes, size_t count, ui
         }
         if (run->now >= budget_deadline(&run->budget))
             budget_review(&run->budget, run->now, &changed);
-        run->culprit = budget_culprit(&run->budget, &run->percent) ?: run->culprit;
+        if (budget_can_judge(&run->budget))
+            run->culprit = budget_culprit(&run->budget, 1, &run->percent) ?: run->culprit;
         while (changed.len) {
             struct simulated *probe = (struct simulated *)vec_pop(&changed);
             probe->rests += probe->gauge.is_resting;
@@ -72,6 +73,17 @@ TEST(nothing_rests_within_the_limit)
     budget_set_limit(&run.budget, 25000, run.now);
     simulate(&run, probes, COUNT(probes), 3 * SECOND);
     CHECK(!probes[0].rests && !probes[1].rests);
+    budget_free(&run.budget);
+}
+
+TEST(a_rest_waits_until_it_is_worth_a_pause)
+{
+    struct simulated probe = {.period = 1};
+    struct run run = {.now = SECOND};
+    budget_set_limit(&run.budget, 1000, run.now);
+    budget_charge_pause(&run.budget, 400 * HIT_COST);
+    simulate(&run, &probe, 1, SECOND / 10);
+    CHECK(probe.rests == 1 && probe.seen >= 400 && probe.seen < 450);
     budget_free(&run.budget);
 }
 

@@ -416,11 +416,10 @@ void post_meet_caller(struct space *space, struct post *post, remote_addr addres
     struct caller *caller = find_caller(post, address);
     if (caller->state == CALLER_LISTED)
         set_listed(space, post, address, true);
-    if (caller->state == CALLER_STRANGE &&
-        ++caller->stops >= STOPS_FOR_A_HOLD + space->threads.len) {
+    if (caller->state == CALLER_STRANGE && ++caller->stops >= STOPS_FOR_A_HOLD + space->threads.len)
         tap_caller(space, post, caller);
+    if (space->jump->changed.len && budget_warrants_pause(&space->engine->budget))
         jump_schedule(space);
-    }
 }
 
 static void forget_callers(struct space *space, struct post *post, struct span span)

@@ -167,8 +167,8 @@ static bool take_leaves(struct drain *drain, struct lane *lane, const struct por
     series->values[1] = room->values[1];
     series->widths[0] = probe->logging->plain_entry.width;
     series->widths[1] = probe->logging->plain_exit.width;
-    overhead_charge(drain->engine, probe, lane->thread, series->count * 2 * OVERHEAD_OF_RECORD,
-                    series->count);
+    overhead_charge(drain->engine, probe, lane->thread,
+                    series->count * 2 * OVERHEAD_OF_RECORD_IN_SERIES, series->count);
     const struct engine_listener *listener = &drain->engine->listener;
     listener->hit_series(listener->context, probe->request.owner, series);
     return true;
@@ -198,7 +198,7 @@ static inline bool take_entry(struct drain *drain, struct lane *lane, const stru
         return true;
     for (size_t i = 0; i < recipe->count; i++) {
         const struct use *use = &recipe->portions[i].use;
-        overhead_charge(drain->engine, use->probe, lane->thread, OVERHEAD_OF_RECORD, 1);
+        overhead_charge_record(drain->engine, use->probe, lane->thread, lane->next.size, 1);
         if ((use->callers.end && !span_holds(use->callers, arrival.return_address)) ||
             (use->probe->removed && is_superseded(&arrival, use)) || calls_continue(&arrival, use))
             continue;
@@ -225,7 +225,7 @@ static inline bool take_exit(struct drain *drain, const struct lane *lane,
             calls_returning(thread, lane->next.frame, to, ts);
         if (!find_values(drain, record_of(lane), portion, call))
             return false;
-        overhead_charge(drain->engine, call->probe, thread, OVERHEAD_OF_RECORD, 0);
+        overhead_charge_record(drain->engine, call->probe, thread, lane->next.size, 0);
         bool is_last = !call->older;
         drain->event.ts = ts > call->ts ? ts : call->ts;
         call_close(thread->process, thread, call, &drain->event);

@@ -33,7 +33,7 @@ static void collect(struct lane *lane, uint64_t now)
     uint64_t waiting = timebase_length(&engine->jump->timebase, waited - tolls->waited);
     budget_charge_all(&engine->budget, cost_within(waiting, 1, passed));
     budget_charge_all(&engine->budget, cost_within(lane->ring.dropped - tolls->dropped,
-                                                   2 * OVERHEAD_OF_RECORD, passed));
+                                                   2 * OVERHEAD_OF_RECORD_IN_SERIES, passed));
     collect_rejections(lane, passed);
     tolls->waited = waited;
     tolls->dropped = lane->ring.dropped;

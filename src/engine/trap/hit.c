@@ -52,7 +52,7 @@ static bool close_frame(struct hit *hit, const struct regs *regs, uint64_t key)
         else if (plan && !call->is_resolver)
             capture_exit(hit->space->engine->capture, plan, &hit->scene,
                          bytes_of(call->saved, call->saved_size), &event);
-        overhead_charge(hit->space->engine, call->probe, thread, OVERHEAD_OF_STOP, 0);
+        overhead_charge_stop(call->probe, thread, 0);
         closed |= !call->is_logged;
         call_close(thread->process, thread, call, &event);
     }
@@ -142,7 +142,7 @@ static void serve_uses(struct hit *hit)
             if ((use.kind == USE_POINT) != points || use.is_logged != hit->for_stub ||
                 !site_use_is_awake(site, i))
                 continue;
-            overhead_charge(hit->space->engine, use.probe, thread, OVERHEAD_OF_STOP, 1);
+            overhead_charge_stop(use.probe, thread, 1);
             if (use.kind == USE_LOAD) {
                 vec_remove(&site->uses, i--);
                 bindings_follow_load(hit->space, &use);
