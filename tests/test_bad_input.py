@@ -232,3 +232,55 @@ def test_one_base_that_fails_leaves_the_others():
         target.tell("--detach", status=1)
         tracer.wait(status=1)
     assert ids() == [0, 1, 2]
+
+
+def test_a_rotation_with_nowhere_to_go():
+    """A client is refused, and its session goes on. A trigger cannot be, and ends the tracer."""
+    Path("here").mkdir()
+    with Orders() as target:
+        tracer = attach(target, *IDS, "-o", "here/t", "-T", "save@session_stop,session_start")
+        Path("here").rename("moved")
+        assert "cannot create the session" in target.tell("--session=rotate", status=1).err
+        target.ask(2)
+        tracer.wait(status=1)
+        assert patched_text(target.pid) == {}
+    assert os.listdir("moved") == ["t.1"] and ids("moved/t.1") == [0, 1]
+
+
+@pytest.mark.parametrize("spec, at, words", [
+    ("-Af@arg0", "0", "count from 1"),
+    ("-Af@arg1->", "", "a member's name"),
+    ("-Af@name%rdi", "%rdi", "can have a place"),
+    ("-Af@arg1%rdi/d%rsi", "%rsi", "a place already"),
+    ("-Af@arg1/b", "", "':' and a length"),
+    ("-Af@arg1/i24", "24", "8, 16, 32, 64 or 128"),
+    ("-Af@arg1[x]", "x]", "expected an index"),
+    ("-Tf@depth=0", "0", "a depth is from 1"),
+    ("-Tf@if:dur,if:tid", "if:tid", "one condition"),
+    ("-Tf@if:arg1 == 09", "09", "is octal"),
+    ('-Tf@if:arg1 == "\\q"', 'q"', "unknown escape"),
+    ("-P0x10@plt", "0x10@plt", "belongs to one file"),
+    ("--signal=USR1", "", "'@' and an action"),
+], ids=str)
+def test_each_fault_in_a_spec_is_named_and_pointed_at(spec, at, words):
+    message, text, pointer = refused("run", spec, "true", status=2).splitlines()
+    assert words in message and text[pointer.index("^"):] == at
+
+
+@pytest.mark.parametrize("line, words", [
+    ("replay -r 1s", "has a '~' in it"),
+    ("replay -f colour", "'colour' is not one of"),
+    ("replay --tid", "needs a value"),
+    ("replay --follow --by-thread", "cannot keep threads apart"),
+    ("report -s size", "cannot sort by 'size'"),
+    ("report --histogram=1", "takes no value"),
+    ("report --histogram --slowest 3", "choose one of"),
+    ("report --slowest 3 -n 2", "do not apply"),
+    ("export --format=ctf", "name it with -o"),
+    ("list true a b", "'b' is a second"),
+    ("run --engine=jump -b 2G true", "at most 1G"),
+    ("run --ring 1M --rotate-time 1s true", "does not rotate"),
+    ("-p 1 parse", "give -P and its name"),
+])
+def test_options_that_do_not_fit(line, words):
+    assert words in refused(*line.split(), status=2)

@@ -24,8 +24,10 @@ def stallable(setting="STALL_WHILE"):
 def stalled():
     """Yields a function that waits until the tracer has run into the stall."""
     GATE.touch()
-    yield lambda: wait_until(lambda: GATE.stat().st_size, "a call to be held up")
-    GATE.unlink()
+    try:
+        yield lambda: wait_until(lambda: GATE.stat().st_size, "a call to be held up")
+    finally:
+        GATE.unlink()
 
 
 def all_ids():

@@ -55,3 +55,12 @@ def test_a_closed_pipe_ends_the_view_and_not_the_trace(engine):
     check_recorded(CALLS + 20)
 
 
+def test_a_signal_ends_a_tracer_whose_view_nobody_reads():
+    screen, view = os.pipe()
+    with Target(build("counter.c")) as target:
+        tracer = watch(target, "--engine=trap", view)
+        target.ask(CALLS)
+        tracer.terminate()
+        assert tracer.wait(PATIENCE) == 0
+    os.close(screen)
+    check_recorded(CALLS)

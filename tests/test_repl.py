@@ -192,3 +192,25 @@ def test_every_command_has_help(shop):
     assert len(names) > 30
     for name in names:
         assert re.search(rf"^(Usage: ptracer )?{name}\b", text, re.M), name
+
+
+def test_probes_come_busiest_first_and_can_be_picked(shop):
+    with attach(shop, "-P", "serve_nobody;serve_order;price_of"):
+        shop.ask(2)
+        whole = script(shop, "probes").out.splitlines()[1:]
+        picked = script(shop, "probes ob").out.splitlines()[1:]
+    assert [line.split() for line in whole] == [
+        ["2", "trap", "price_of@shop"], ["2", "trap", "serve_order@shop"],
+        ["0", "trap", "serve_nobody@shop"]]
+    assert picked == whole[2:]
+
+
+def test_the_view_goes_on_and_off_and_only_probes_complete_a_drop(shop):
+    terminal = prompt(shop, "-i", "-q", "-A", "serve_order@order->number")
+    enter(terminal, "view on")
+    shop.ask(1)
+    terminal.expect(r"number=0\)(.*\n)+.*>")
+    enter(terminal, "view off")
+    shop.ask(1)
+    terminal.type("drop serve_\t")
+    assert "number=1" not in terminal.expect("> drop serve_order")

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness import events, info, only, ptracer, strict_json
-from harness.authoring import COROUTINE, START, Script
+from harness.authoring import COROUTINE, LONG, START, Script
 from harness.stories import awkward, drained_in_turns, random_calls, shop
 
 FORMS = ["binary", "json"]
@@ -290,3 +290,50 @@ def test_sessions_of_different_boots_draw_a_warning():
     shop().write("elsewhere")
     shop().store()
     assert "do not line up" in ptracer("report", "elsewhere", "ptracer.data").err
+
+
+def body(*options):
+    return ptracer("replay", "-f", "none", *options).out.splitlines()[1:]
+
+
+def test_what_was_read_at_the_return_follows_the_result():
+    script = Script()
+    fields = [{"name": "errno", **LONG}, {"name": "retval", "result": True, **LONG},
+              {"name": "*count", **LONG}]
+    call = script.enter("read", ret=-1, about={"exit": fields})
+    script.exit(call, args={"errno": 4, "*count": 7})
+    script.store()
+    assert body() == ["read() = -1 then (errno=4, *count=7);"]
+
+
+def test_a_very_deep_call_shows_its_depth_as_a_number():
+    script = Script()
+    for call in reversed([script.enter("down") for _ in range(67)]):
+        script.exit(call)
+    script.store()
+    assert [line[128:] for line in body()[64:67]] == ["down() {", "[65] down() {", "[66] down();"]
+
+
+def test_sessions_are_merged_by_time_in_whatever_order_they_are_named():
+    for name, start in ("early", START), ("late", START + 1000):
+        script = Script(start)
+        script.call(name)
+        script.store(name)
+    assert outline("late", "early") == "early late"
+
+
+def test_by_thread_gives_each_coroutine_a_section():
+    script = Script()
+    script.call("plain")
+    script.track = COROUTINE
+    script.call("woven")
+    script.store()
+    sections = ptracer("replay", "--by-thread", "-f", "none").out.split("\n\n")
+    assert [(lines[0], lines[-1]) for lines in map(str.splitlines, sections)] == [
+        ("thread 100 of process 100", "plain();"),
+        ("coroutine 1 of process 100", "[co 1] woven();")]
+
+
+def test_output_that_cannot_be_written_is_a_failure():
+    shop().store()
+    assert "No space left" in ptracer("export", "-o", "/dev/full", status=1).err

@@ -330,3 +330,13 @@ def test_a_session_with_no_event(command):
     said = ptracer(*command.split()).err
     assert said == "" if command == "info" else "ptracer.data.1 holds no events" in said
     assert report() == []
+
+
+def test_grouping_by_a_result_keeps_apart_the_calls_that_had_none():
+    script = Script()
+    for how in "return", "unwind", "return":
+        script.call("parse", ret=5, how=how)
+    script.store()
+    rows = strict_json(ptracer("report", "--by", "retval", "--format=json").out)
+    assert [(row["calls"], row["value"], row.get("unavailable")) for row in rows] == \
+        [(2, 5, None), (1, None, {"value": "the call did not return"})]

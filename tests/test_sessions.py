@@ -1,13 +1,15 @@
 """Commanding a running tracer: live specs, sessions, several bases, and pauses."""
 
+import os
 import shutil
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from harness import (Target, attach, calls, events, footprint, info, only, patched_text, ptracer,
-                     tracer_of, wait_until)
+from harness import (Target, attach, calls, children_of, events, footprint, info, only,
+                     patched_text, ptracer, tracer_of, wait_until)
 from harness.lanes import Busy, check_lanes
 from harness.orders import IDS, Orders, ids, outline, plugin, program, sessions
 
@@ -262,3 +264,70 @@ def test_status(target):
     assert all(word in shown for word in ("recording", "ptracer.data.1", "handle@orders", "later"))
     last = target.tell("--detach", "--status")
     assert "never matched" in last.err and "finished" in last.out and "recording" not in last.out
+
+
+def test_a_duration_given_while_stopped_is_for_the_next_session():
+    with Orders() as target, attach(target, *IDS, "--session=stop"):
+        target.tell("--duration", "20ms")
+        target.tell("--session=start")
+        wait_until(lambda: not target.status()["open"], "the time to end it")
+        assert info()["end_ts"] - info()["start_ts"] >= 20_000_000
+        target.tell("--session=start")
+        target.ask("slow")
+        assert target.status()["open"]
+
+
+def test_a_new_format_and_a_new_period_apply_from_the_next_session():
+    with Orders() as target, attach(target, *IDS):
+        assert "from the next session" in target.tell("--format=json").err
+        target.ask(1)
+        target.tell("--rotate-time", "10ms")
+        wait_until(lambda: len(sessions()) > 1, "a rotation")
+        target.tell("--rotate-time", 0)
+    assert [info(path)["format"] for path in sessions()[:2]] == ["binary", "json"]
+    assert ids("ptracer.data.1") == [0]
+
+
+def test_a_count_turns_away_the_calls_that_a_filter_held_back():
+    with Orders() as target, attach(target, *IDS, "-P", "parse;scan", "-t", "25ms", "-T",
+                                    "parse@time=0") as tracer:
+        target.tell("--count", 1)
+        target.ask("slow")
+        wait_until(lambda: not target.status()["open"], "the count to end it")
+        tracer.detach()
+    assert outline() == "handle"
+
+
+def test_a_rotation_names_the_new_session_in_its_own_status():
+    with Orders() as target, attach(target, *IDS):
+        listed = target.status("--session=rotate")["sessions"]
+    assert [(Path(each["path"]).name, each["open"]) for each in listed] == \
+        [("ptracer.data.1", False), ("ptracer.data.2", True)]
+
+
+def test_status_shortens_a_long_list_of_idle_probes():
+    with Orders() as target, attach(target, *IDS, "-P", "^wcs@libc"):
+        target.ask(2)
+        count = len(target.status()["probes"])
+        lines = target.tell("--status").out.splitlines()
+    assert lines[-11].split() == ["trap", "2", "handle@orders"]
+    assert lines[-1].strip() == f"and {count - 10} more with no hits; --json lists them"
+
+
+def test_a_module_that_is_not_loaded_yet_is_waited_for():
+    with Orders() as target, attach(target, *IDS):
+        assert "'discount' is pending" in target.tell("-P", "discount@libdiscount").err
+        target.ask(f"load {plugin()}")
+        target.ask("plugin")
+    assert outline() == "discount"
+
+
+def test_a_snapshot_names_the_threads_that_have_ended():
+    with Orders() as target, attach(target, *IDS, "--ring", "1M"):
+        target.ask("fork")
+        target.ask("child")
+        [child] = children_of(target.pid)
+        os.kill(child, signal.SIGKILL)
+        wait_until(lambda: target.status()["processes"] == 1, "the child to end")
+        target.tell("--snapshot")
+    assert [(each["tid"], each["name"]) for each in info()["threads"]] == [(child, "orders")]
