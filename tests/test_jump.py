@@ -203,10 +203,11 @@ def test_a_handler_sees_the_programs_own_address(program):
 
 def test_a_program_that_steps_itself_sees_only_its_own_instructions(program):
     with Target(program) as target:
-        untraced = target.ask("step 3")
-        with attach(target, JUMP, *STEP):
-            assert target.ask("step 3") == untraced
-    assert [(call.args["arg1"], call.ret) for call in calls()] == [(3, 94), (4, 125), (5, 156)]
+        untraced = target.ask("step 4")
+        with attach(target, JUMP, *STEP, "-P", "by_tail"):
+            assert target.ask("step 4") == untraced
+    assert [(call.args["arg1"], call.ret) for call in calls(fn="proceed")] == \
+        [(number, number * 31 + 1) for number in range(8, 16)]
 
 
 def test_a_label_taken_as_a_number_in_a_low_program():

@@ -97,9 +97,13 @@ static bool follows_own_instruction(const struct thread *thread, const struct st
 bool jump_absorb_fault(struct thread *thread, int number)
 {
     struct space *space = thread_space(thread);
-    bool steps = space->jump && is_step(thread, number);
-    if (steps)
+    if (!space->jump)
+        return false;
+    bool steps = is_step(thread, number);
+    if (steps) {
+        thread_leave_slot(thread);
         thread_leave_island(space->jump, thread);
+    }
     struct regs regs = thread->regs;
     struct stub_place place;
     if (!jump_holds(space, arch_pc(&regs)) || !(steps || is_fault(thread, number)))

@@ -196,6 +196,7 @@ static void step_through(long count)
     steps = trail = 0;
     __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() | 0x100);
     make_calls(count);
+    make_tails(count);
     __builtin_ia32_writeeflags_u64(__builtin_ia32_readeflags_u64() & ~0x100);
     print_line("%ld %lx", steps, trail);
 }
