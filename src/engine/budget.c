@@ -10,7 +10,7 @@
 #define MEMORY (200 * MILLISECOND)       /* how long "lately" is */
 #define CREDIT_SPAN (400 * MILLISECOND)  /* credit is saved up for this long at most */
 #define SAMPLE_LENGTH (10 * MILLISECOND) /* what a probe that wakes should be able to afford */
-#define USUAL_PAUSE_AT_MOST (10 * MILLISECOND) /* a longer one says nothing of the next */
+#define LONG_PAUSE (10 * MILLISECOND)    /* a longer one says nothing of the next */
 
 static double share(const struct budget *budget)
 {
@@ -34,7 +34,7 @@ void budget_set_limit(struct budget *budget, uint32_t limit, uint64_t now)
 void budget_charge_pause(struct budget *budget, uint64_t length)
 {
     budget->spent += length;
-    budget->pause = length < USUAL_PAUSE_AT_MOST ? length : USUAL_PAUSE_AT_MOST;
+    budget->pause = length < LONG_PAUSE ? length : LONG_PAUSE;
     budget->spent_since_pause = 0;
 }
 

@@ -8,12 +8,12 @@ enum {
     OVERHEAD_OF_STOP = 12000,
     OVERHEAD_OF_STOP_AND_STEP = 36000, /* with no slot to go on through */
     OVERHEAD_OF_BACKTRACE = 20000,
-    OVERHEAD_OF_RECORD = 120,
+    OVERHEAD_OF_RECORD = 120, /* and one for every two bytes */
     OVERHEAD_OF_RECORD_IN_SERIES = 40,
     OVERHEAD_OF_REJECTION = 5,
 };
 
-/** `calls` is 1 for an entry. */
+/** `calls` counts the entries among the hits that `cost` is for. */
 static inline void overhead_charge(struct engine *engine, struct probe *probe,
                                    const struct thread *thread, uint64_t cost, unsigned calls)
 {
