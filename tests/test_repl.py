@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (PTRACER, Target, Tracer, attach, build, calls, patched_text, ptracer,
-                     start_ptracer, tracer_of, wait_until)
+from harness import (PTRACER, Target, Tracer, attach, build, build_text, calls, patched_text,
+                     ptracer, start_ptracer, tracer_of, wait_until)
 from harness.terminal import Terminal
 
 ENTER, CTRL_C, CTRL_D, CTRL_U, CTRL_Z, UP = "\r", "\x03", "\x04", "\x15", "\x1a", "\x1b[A"
@@ -192,6 +192,17 @@ def test_every_command_has_help(shop):
     assert len(names) > 30
     for name in names:
         assert re.search(rf"^(Usage: ptracer )?{name}\b", text, re.M), name
+
+
+def test_probes_and_status_show_what_was_missed():
+    source = r"""
+    #include "target.h"
+    __asm__(".text; .globl odd; .type odd, @function; odd: .byte 0x06; ret; .size odd, 2");
+    int main(void) { while (next_request()) continue; }"""
+    with Target(build_text("odd.c", source)) as target, attach(target, "-P", "odd"):
+        _, listed, *status = script(target, "probes\nstatus").out.splitlines()
+    assert re.fullmatch(r" +missed +odd@odd: .+", listed)
+    assert status[-1] == "  missed: " + listed.split(maxsplit=1)[1]
 
 
 def test_probes_come_busiest_first_and_can_be_picked(shop):

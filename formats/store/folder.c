@@ -40,19 +40,6 @@ struct error *folder_try(const char *base)
     return cause ? refusal(base, next_number(base), cause) : NULL;
 }
 
-static struct error *make_directory(const char *base, char **out)
-{
-    for (uint64_t number = next_number(base);; number++) {
-        AUTO_FREE char *path = base_session(base, number);
-        if (mkdir(path, 0700) == 0) {
-            *out = TAKE(path);
-            return NULL;
-        }
-        if (errno != EEXIST)
-            return refusal(base, number, errno);
-    }
-}
-
 static struct error *open_stream(struct folder *folder, enum store_form form, struct bytes header)
 {
     const char *name = form == STORE_JSON ? JSON_FILE : BINARY_FILE;
@@ -71,7 +58,13 @@ struct error *folder_create(const char *base, enum store_form form, struct bytes
                             struct bytes summary, struct folder *out)
 {
     struct folder folder = {NULL, -1, -1};
-    TRY(make_directory(base, &folder.path));
+    for (uint64_t number = next_number(base); !folder.path; number++) {
+        AUTO_FREE char *path = base_session(base, number);
+        if (mkdir(path, 0700) == 0)
+            folder.path = TAKE(path);
+        else if (errno != EEXIST)
+            return refusal(base, number, errno);
+    }
     struct error *err = open_stream(&folder, form, header);
     if (!err)
         err = folder_save_summary(&folder, summary);
