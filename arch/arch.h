@@ -71,6 +71,10 @@ void arch_set_syscall_argument(struct regs *regs, unsigned index, uint64_t value
 long arch_syscall_result(const struct regs *regs);
 void arch_set_syscall_result(struct regs *regs, long result);
 
+/** Whether the kernel has moved the thread back to make its call again, so that it has no result.
+ */
+bool arch_syscall_is_rewound(const struct regs *regs);
+
 /** Whether the last system call instruction that the thread ran is the one that ends at `end`. */
 bool arch_came_from_syscall(const struct regs *regs, remote_addr end);
 

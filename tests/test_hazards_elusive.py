@@ -35,6 +35,15 @@ def test_it_ends_during_attach(engine, rng, scale):
             assert result.status == 0 or (result.status == 1 and str(target.pid) in result.err)
 
 
+def test_it_shares_its_memory_with_another_process():
+    with elusive("shares_its_memory") as target:
+        before = footprint(target.pid)
+        refusal = ptracer("-p", target.pid, *TRACED, status=1).err
+        assert f"shares its memory with process {before['children'][0]}" in refusal
+        assert footprint(target.pid) == before
+        target.ask()
+
+
 def test_it_is_inside_vfork(engine):
     with elusive("inside_vfork") as target:
         client = start_ptracer("-p", target.pid, "--background", engine, *TRACED)

@@ -68,18 +68,22 @@ def test_a_32_bit_successor_is_let_go(way):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a program of another user's")
-def test_a_set_uid_successor_keeps_its_privileges_or_the_user_is_told(engine):
+@pytest.mark.parametrize("naming", ["path", "own", "script"])
+def test_a_set_uid_successor_keeps_its_privileges(naming, engine):
     successor = Path(shutil.copy(build("situations/successor.c"), ".")).resolve()
     os.chown(successor, 1, 1)
     successor.chmod(0o4755)
     if "user 1\n" not in run(successor, input="\n", user=ordinary_user()).out:
         pytest.skip("set-uid has no effect in this directory")
-    with Target(build("situations/endings.c"), "exec", successor, under=["-q", engine, *TRACED],
+    Path("script").write_text(f"#! {successor}\n")
+    os.chmod("script", 0o755)
+    name = {"path": successor, "own": "/proc/self/cwd/successor", "script": "script"}[naming]
+    with Target(build("situations/endings.c"), "exec", name, under=["-q", engine, *TRACED],
                 user=ordinary_user()) as target:
         target.send("end by the worker")
         list(iter(target.read_line, f"ready {target.pid}"))
-        privileged = "user 1" in target.ask()
-    assert privileged or re.search(r"set-?(uid|user)", target.errors)
+        assert "user 1" in target.ask()
+    assert re.search(r"set-?(uid|user)", target.errors)
 
 
 IN_EVERY_MODULE = ["--pending", "-A", "traced_.*@*@arg1", "-R", "traced_.*@*@retval"]

@@ -1,5 +1,6 @@
 """Threads that wait in the kernel see no EINTR, short count or changed timeout."""
 
+import os
 import signal
 import time
 from itertools import cycle
@@ -12,7 +13,8 @@ from harness.procfs import mappings, states_of
 
 ENDLESS = ["epoll_wait", "epoll_pwait", "poll", "pselect", "sigtimedwait", "semtimedop", "read",
            "raw_epoll", "timed_recv"]
-HALF_DONE = ["bulk_write", "bulk_pipe", "bulk_terminal", "bulk_sendmsg", "broken_write", "recv_all"]
+HALF_DONE = ["alarmed_write", "bulk_write", "bulk_pipe", "bulk_terminal", "bulk_sendmsg",
+             "broken_write", "recv_all", "reset_recv"]
 TIMED = ["epoll_wait", "epoll_pwait", "poll", "pselect", "sigtimedwait", "semtimedop", "nanosleep",
          "futex", "io_getevents", "timed_recv"]
 SPEC = ["-P", "traced_after_wait"]
@@ -53,7 +55,7 @@ def test_waits_outlast_the_tracer(kinds, options):
 
 
 @pytest.mark.parametrize("ending", ["stays", "detaches", "is-killed", "comes-again"])
-@pytest.mark.parametrize("kinds", [HALF_DONE, ["bulk_pipe"], ["recv_all"], ["timed_recv"]],
+@pytest.mark.parametrize("kinds", [HALF_DONE, ["bulk_pipe"], ["timed_recv"]],
                          ids=lambda kinds: "all" if kinds[1:] else kinds[0])
 def test_transfers_are_finished(kinds, ending, engine):
     with waiting(0, kinds) as target:
@@ -68,6 +70,26 @@ def test_transfers_are_finished(kinds, ending, engine):
         if ending == "comes-again":
             attach(target, engine, *SPEC).detach()
         check_outcomes(target.ask(), kinds)
+
+
+def test_a_signal_that_is_pending_at_the_detach_ends_a_transfer():
+    with waiting(0, ["alarmed_write"]) as target:
+        libc.kill(target.pid, signal.SIGSTOP)
+        wait_until(lambda: states_of(target.pid) == {"T"}, "the stop")
+        attach(target, *SPEC).detach()
+        libc.kill(target.pid, signal.SIGUSR1)
+        libc.kill(target.pid, signal.SIGCONT)
+        check_outcomes([target.read_line()], ["alarmed_write"])
+        target.ask()
+
+
+def test_a_write_that_has_moved_nothing_is_not_taken_for_half_done():
+    """A stop can find it moved back to start again, with its number where a count would be."""
+    with waiting(0, ["bulk_late"]) as target, attach(target, *SPEC):
+        for _ in range(3000):
+            libc.kill(target.pid, signal.SIGWINCH)
+            os.sched_yield()
+        check_outcomes(target.ask(), ["bulk_late"])
 
 
 def test_transfers_are_spared_without_injection():

@@ -50,9 +50,9 @@ static void apply_restart(struct regs *regs)
     long number = arch_syscall_current(regs);
     long error = -arch_syscall_result(regs);
     if (number >= 0 && error >= ERESTARTSYS && error <= ERESTARTNOHAND)
-        arch_repeat_syscall(regs, regs->gp.rip - 2, number);
+        arch_repeat_syscall(regs, regs->gp.rip - ARCH_SYSCALL_SIZE, number);
     else if (number >= 0 && error == ERESTART_RESTARTBLOCK)
-        arch_repeat_syscall(regs, regs->gp.rip - 2, SYS_restart_syscall);
+        arch_repeat_syscall(regs, regs->gp.rip - ARCH_SYSCALL_SIZE, SYS_restart_syscall);
 }
 
 void arch_gate_enter(struct regs *regs, uint64_t mask, remote_addr gate, const uint64_t call[7],

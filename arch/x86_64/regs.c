@@ -117,6 +117,11 @@ void arch_set_syscall_result(struct regs *regs, long result)
     regs->gp.rax = result;
 }
 
+bool arch_syscall_is_rewound(const struct regs *regs)
+{
+    return regs->gp.rax == regs->gp.orig_rax && !arch_came_from_syscall(regs, regs->gp.rip);
+}
+
 bool arch_came_from_syscall(const struct regs *regs, remote_addr end)
 {
     return regs->gp.rcx == end; /* the instruction leaves that there */

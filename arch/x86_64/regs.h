@@ -35,6 +35,7 @@ enum {
     ARCH_PAGE_SIZE = 4096,
     ARCH_RED_ZONE = 128, /* bytes below the stack pointer that belong to the program */
     ARCH_MAX_INSTRUCTION = 15,
+    ARCH_SYSCALL_SIZE = 2,
     ARCH_REACH = 1 << 30, /* the furthest that a displaced instruction may be from its place */
     ARCH_CONTEXT_WORDS = 22,
     ARCH_SIGNAL_CONTEXT_WORDS = 29,

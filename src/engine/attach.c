@@ -104,7 +104,35 @@ static struct error *arm_held(struct space *space)
     return hold_wakers(space);
 }
 
-static struct error *space_arm(struct space *space)
+static bool shares_memory(pid_t tid, pid_t other)
+{
+    return syscall(SYS_kcmp, tid, other, KCMP_VM, 0, 0) == 0 && procfs_is_alive(tid);
+}
+
+/* Those that were made before the threads were seized are not ours, and no stop will tell of them.
+ */
+static void find_sharers(pid_t pid, pid_list *out)
+{
+    pid_t tid = procfs_live_thread(pid);
+    size_t kept = 0;
+    procfs_processes(out);
+    vec_foreach(other, out)
+        if (*other != pid && shares_memory(tid, *other))
+            out->items[kept++] = *other;
+    out->len = kept;
+}
+
+/* With the threads held a child of vfork has gone, or is about to: so the attach is tried again. */
+static struct error *check_sharers(const struct space *space, const pid_list *sharers)
+{
+    vec_foreach(other, sharers)
+        if (space->threads.len && shares_memory(space->threads.items[0]->tid, *other))
+            return error_wrap(error_numbered(EPERM, "a breakpoint would kill that"),
+                              "it shares its memory with process %d", *other);
+    return NULL;
+}
+
+static struct error *space_arm(struct space *space, const pid_list *sharers)
 {
     struct engine *engine = space->engine;
     if (!engine->watchdog)
@@ -119,13 +147,14 @@ static struct error *space_arm(struct space *space)
         if (known)
             TRY(seize_threads(space->processes.items[0]));
     } while (space->threads.len != known);
+    TRY(check_sharers(space, sharers));
     return arm_held(space);
 }
 
 void space_arm_or_leave(struct space *space)
 {
     pid_t pid = space->memory.tid;
-    AUTO(error) struct error *err = space_arm(space);
+    AUTO(error) struct error *err = space_arm(space, &(pid_list){0});
     if (!err) {
         probes_place(space); /* before a new program's first instruction */
         hold_end(space);
@@ -193,8 +222,7 @@ static struct error *await_own_memory(pid_t pid)
 {
     struct status status;
     for (uint64_t deadline = clock_now() + SECOND; clock_now() < deadline; clock_sleep(MILLISECOND))
-        if (!procfs_status(pid, &status) || !procfs_is_alive(pid) ||
-            syscall(SYS_kcmp, pid, status.parent, KCMP_VM, 0, 0) != 0)
+        if (!procfs_status(pid, &status) || !shares_memory(pid, status.parent))
             return NULL;
     return error_new("it shares its memory with its parent");
 }
@@ -213,8 +241,11 @@ static struct error *attach(struct engine *engine, pid_t pid)
     /* It may have called exec since the survey, and our descriptor would be of its old memory. */
     memory_close(&space->memory);
     err = error_first(err, memory_open(procfs_live_thread(pid), &space->memory));
+    pid_list sharers = {0};
+    find_sharers(pid, &sharers);
     if (!err)
-        err = space_arm(space);
+        err = space_arm(space, &sharers);
+    vec_free(&sharers);
     if (err)
         return error_first(err, space_leave(space));
     hold_end(space); /* breakpoints can be written while threads run */

@@ -98,6 +98,9 @@ bool sleeper_pass(struct thread *thread)
     }
     if (!tracee_regs(thread->tid, &thread->regs))
         return false;
+    thread->watches_call = relay_has_polled(&thread_space(thread)->layout, &thread->regs);
+    if (thread->watches_call)
+        return false;
     sleeper_rescue(thread);
     /* The kernel only restarts a call on its way through the code that delivers signals. */
     return wait_is_fragile(&thread->regs) || thread->is_half_done;
@@ -114,7 +117,9 @@ static void escort(struct thread *thread)
         status.state != 'S' || !seccomp_is_as_ours(&status))
         return;
     if (!(is_in_wrapper(space, call.pc) && wait_can_be_resumed(thread->tid, &call)) &&
-        !relay_can_finish(&space->memory, thread->tid, &call))
+        !relay_hides_a_stop(&space->memory, thread->tid, &call))
+        return;
+    if (!relay_has_room(&space->memory, &space->layout))
         return;
     wait_observe(&thread->wait, thread->tid, &call.pc);
     thread->watches_call = true;

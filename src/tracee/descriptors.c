@@ -39,20 +39,31 @@ static uint64_t timeout_of(int socket, int option)
     return length.tv_sec * SECOND + length.tv_usec * MICROSECOND;
 }
 
+/* Before Linux 6.9 only a process has one, and that shows no descriptors once its leader has ended.
+ */
+static int open_pidfd(pid_t tid)
+{
+    const int of_thread = O_EXCL; /* PIDFD_THREAD */
+    struct status status;
+    int fd = (int)syscall(SYS_pidfd_open, tid, of_thread);
+    return fd < 0 && procfs_status(tid, &status) ? (int)syscall(SYS_pidfd_open, status.pid, 0) : fd;
+}
+
 struct descriptor descriptor_examine(pid_t tid, int number)
 {
     mode_t mode = mode_of(tid, number);
-    struct status status;
     /* Closing a copy of a file's descriptor can flush it, and take the error that comes of that. */
-    if (!(S_ISSOCK(mode) || S_ISFIFO(mode) || S_ISCHR(mode)) || !procfs_status(tid, &status))
+    if (!(S_ISSOCK(mode) || S_ISFIFO(mode) || S_ISCHR(mode)))
         return (struct descriptor){0};
-    AUTO_FD int process = (int)syscall(SYS_pidfd_open, status.pid, 0);
+    AUTO_FD int process = open_pidfd(tid);
     AUTO_FD int copy = (int)syscall(SYS_pidfd_getfd, process, number, 0);
     if (copy < 0)
         return (struct descriptor){0};
     bool blocks = !(fcntl(copy, F_GETFL) & O_NONBLOCK);
+    bool is_terminal = S_ISCHR(mode) && isatty(copy);
     if (!S_ISSOCK(mode))
-        return (struct descriptor){.is_stream = blocks && (S_ISFIFO(mode) || isatty(copy))};
+        return (struct descriptor){.is_terminal = is_terminal,
+                                   .is_stream = blocks && (S_ISFIFO(mode) || is_terminal)};
     return (struct descriptor){.is_socket = true,
                                .is_local = option_of(copy, SO_DOMAIN) == AF_UNIX,
                                .is_stream = blocks && option_of(copy, SO_TYPE) == SOCK_STREAM,

@@ -11,6 +11,7 @@
 /** Zeroed is a file, or a descriptor that cannot be examined. */
 struct descriptor {
     bool is_socket;
+    bool is_terminal;
     bool is_local;                               /* of the family AF_UNIX */
     bool is_stream;                              /* a blocking pipe, terminal or stream socket */
     uint64_t receiving_timeout, sending_timeout; /* in nanoseconds; 0 for none */

@@ -70,7 +70,7 @@ static bool is_allowed(pid_t tid, remote_addr gate, const uint64_t call[7], cons
 {
     /* The gate makes this second call if the tracer dies. */
     const uint64_t restore_mask[7] = {SYS_rt_sigprocmask, SIG_SETMASK, gate, 0, sizeof(uint64_t)};
-    struct status status;
+    struct status status; /* read once for the three, since the target is waiting */
     if (procfs_status(tid, &status) && seccomp_is_as_ours(&status))
         return true;
     return seccomp_allows(tid, call, gate) && seccomp_allows(tid, restore_mask, gate) &&

@@ -110,19 +110,45 @@ struct error *permission_check(pid_t pid)
     return err ? permission_explain(tid, err->number) : NULL;
 }
 
+/* The name by which we reach what the thread calls `path`. */
+static char *name_seen(pid_t tid, int directory, const char *path)
+{
+    static const char *const own[][2] = {
+        {"/proc/self/", ""}, {"/proc/thread-self/", ""}, {"/dev/fd/", "fd/"}};
+    for (size_t i = 0; i < COUNT(own); i++)
+        if (!strncmp(path, own[i][0], strlen(own[i][0])))
+            return xasprintf("/proc/%d/%s%s", tid, own[i][1], path + strlen(own[i][0]));
+    if (*path == '/')
+        return xasprintf("/proc/%d/root%s", tid, path);
+    if (directory == AT_FDCWD)
+        return xasprintf("/proc/%d/cwd/%s", tid, path);
+    return xasprintf("/proc/%d/fd/%d%s%s", tid, directory, *path ? "/" : "", path);
+}
+
+static bool is_program(const char *seen, struct stat *file)
+{
+    return stat(seen, file) == 0 && S_ISREG(file->st_mode) && access(seen, X_OK) == 0;
+}
+
+/* A script has the privileges of its interpreter. NULL for any other file. */
+static char *interpreter_of(pid_t tid, const char *seen)
+{
+    char line[256] = "";
+    AUTO_FD int fd = open(seen, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (read(fd, line, sizeof line - 1) < 2 || strncmp(line, "#!", 2) != 0)
+        return NULL;
+    char *name = line + 2 + strspn(line + 2, " \t");
+    name[strcspn(name, " \t\n")] = 0;
+    return name_seen(tid, AT_FDCWD, name);
+}
+
 bool permission_exec_gains(pid_t tid, int directory, const char *path)
 {
-    AUTO_FREE char *seen = NULL;
-    if (*path == '/')
-        seen = xasprintf("/proc/%d/root%s", tid, path);
-    else if (directory == AT_FDCWD)
-        seen = xasprintf("/proc/%d/cwd/%s", tid, path);
-    else
-        seen = xasprintf("/proc/%d/fd/%d%s%s", tid, directory, *path ? "/" : "", path);
     struct stat file;
-    if (stat(seen, &file) != 0 || !S_ISREG(file.st_mode) || access(seen, X_OK) != 0)
-        return false;
-    return (file.st_mode & S_ISUID && file.st_uid != geteuid()) ||
-           (file.st_mode & S_ISGID && file.st_gid != getegid()) ||
-           getxattr(seen, "security.capability", NULL, 0) > 0;
+    AUTO_FREE char *named = name_seen(tid, directory, path);
+    AUTO_FREE char *interpreter = is_program(named, &file) ? interpreter_of(tid, named) : NULL;
+    const char *seen = interpreter ? interpreter : named;
+    return is_program(seen, &file) && ((file.st_mode & S_ISUID && file.st_uid != geteuid()) ||
+                                       (file.st_mode & S_ISGID && file.st_gid != getegid()) ||
+                                       getxattr(seen, "security.capability", NULL, 0) > 0);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -83,19 +84,29 @@ bool procfs_name(pid_t tid, char name[THREAD_NAME_SIZE])
     return true;
 }
 
-bool procfs_threads(pid_t pid, pid_list *out)
+static bool list_ids(const char *path, pid_list *out)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
     out->len = 0;
     DIR *directory = opendir(path);
     if (!directory)
         return false;
     for (const struct dirent *entry; (entry = readdir(directory));)
-        if (entry->d_name[0] != '.')
+        if (isdigit((unsigned char)entry->d_name[0]))
             vec_push(out, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(directory);
     return true;
+}
+
+bool procfs_threads(pid_t pid, pid_list *out)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return list_ids(path, out);
+}
+
+void procfs_processes(pid_list *out)
+{
+    list_ids("/proc", out);
 }
 
 pid_t procfs_live_thread(pid_t pid)

@@ -49,6 +49,9 @@ bool procfs_name(pid_t tid, char name[THREAD_NAME_SIZE]);
 /** Replaces `out` with the process's threads, those that have exited too. */
 bool procfs_threads(pid_t pid, pid_list *out);
 
+/** Replaces `out` with every process. */
+void procfs_processes(pid_list *out);
+
 /** A thread of the process that has not exited, or 0. */
 pid_t procfs_live_thread(pid_t pid);
 

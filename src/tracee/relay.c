@@ -9,12 +9,12 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <poll.h>
+
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
 enum {
-    RELAY_SIZE = 64,
+    RELAY_SIZE = 128,
     MOST_PIECES = 64, /* they go on the thread's stack */
 };
 
@@ -27,10 +27,7 @@ struct piece {
 /** What goes on the stack. */
 struct errand {
     struct relay_frame frame;
-    union {
-        struct pollfd poll;
-        struct msghdr message;
-    };
+    struct msghdr message;
     struct piece pieces[MOST_PIECES];
 };
 
@@ -38,6 +35,7 @@ struct errand {
 struct transfer {
     long number;
     int flags;
+    bool is_on_terminal;
     size_t count;
     struct piece pieces[MOST_PIECES];
 };
@@ -95,7 +93,8 @@ static bool describe(const struct memory *memory, const struct blocked_call *cal
 {
     const uint64_t *arguments = call->arguments;
     struct msghdr message;
-    *out = (struct transfer){SYS_writev, 0, 1, {{arguments[1], arguments[2]}}};
+    *out = (struct transfer){
+        .number = SYS_writev, .count = 1, .pieces = {{arguments[1], arguments[2]}}};
     switch (call->number) {
     case SYS_write:
         return true;
@@ -140,6 +139,7 @@ static bool plan(const struct memory *memory, pid_t tid, const struct blocked_ca
         out->flags & ~(MSG_WAITALL | MSG_NOSIGNAL | MSG_MORE | MSG_EOR) || !advance(out, done))
         return false;
     struct descriptor file = descriptor_examine(tid, (int)call->arguments[0]);
+    out->is_on_terminal = file.is_terminal;
     if (out->number == SYS_recvmsg)
         return file.is_stream && !file.receiving_timeout;
     /* A socket raises no SIGPIPE once part of a call has been sent. */
@@ -150,10 +150,18 @@ static bool plan(const struct memory *memory, pid_t tid, const struct blocked_ca
     return file.is_stream && !file.sending_timeout;
 }
 
-bool relay_can_finish(const struct memory *memory, pid_t tid, const struct blocked_call *call)
+bool relay_has_room(const struct memory *memory, const struct layout *layout)
+{
+    remote_addr place = place_of(layout);
+    return place && (has_bytes(memory, place, bytes_of(padding, RELAY_SIZE)) ||
+                     has_bytes(memory, place, arch_relay_code()));
+}
+
+/* A stop gives up a terminal's lock, and another writer's text would land in the middle. */
+bool relay_hides_a_stop(const struct memory *memory, pid_t tid, const struct blocked_call *call)
 {
     struct transfer transfer;
-    return plan(memory, tid, call, 0, &transfer);
+    return plan(memory, tid, call, 0, &transfer) && !transfer.is_on_terminal;
 }
 
 static bool plan_stopped(const struct memory *memory, pid_t tid, const struct regs *regs,
@@ -163,7 +171,7 @@ static bool plan_stopped(const struct memory *memory, pid_t tid, const struct re
     for (unsigned i = 0; i < COUNT(call.arguments); i++)
         call.arguments[i] = arch_syscall_argument(regs, i);
     long done = arch_syscall_result(regs);
-    return done > 0 && plan(memory, tid, &call, done, out);
+    return done > 0 && !arch_syscall_is_rewound(regs) && plan(memory, tid, &call, done, out);
 }
 
 bool relay_is_due(const struct memory *memory, pid_t tid, const struct regs *regs)
@@ -172,11 +180,12 @@ bool relay_is_due(const struct memory *memory, pid_t tid, const struct regs *reg
     return plan_stopped(memory, tid, regs, &transfer);
 }
 
-static struct relay_frame frame_of(const struct regs *regs)
+static struct relay_frame frame_of(const struct regs *regs, short events)
 {
     struct relay_frame frame = {.sp = arch_sp(regs),
                                 .pc = arch_pc(regs),
                                 .pc_if_more = arch_pc(regs),
+                                .poll = {(int)arch_syscall_argument(regs, 0), events, 0},
                                 .number = arch_syscall_current(regs)};
     for (unsigned i = 0; i < COUNT(frame.arguments); i++)
         frame.arguments[i] = arch_syscall_argument(regs, i);
@@ -188,44 +197,57 @@ static remote_addr stack_for(const struct regs *regs, size_t size)
     return (arch_sp(regs) - ARCH_RED_ZONE - size) & -sizeof(struct piece);
 }
 
-/* The registers change in one step, so the tracer may die at any. */
-static bool enter(const struct relay_job *job, struct regs *regs, const uint64_t call[7],
-                  struct bytes errand)
+/*
+ * The thread enters as if the poll had been interrupted, so a signal that is pending ends that. The
+ * registers change in one step, so the tracer may die at any.
+ */
+static bool enter(const struct relay_job *job, struct regs *regs, const struct errand *errand,
+                  size_t size, int milliseconds)
 {
+    const struct relay_frame *frame = &errand->frame;
     remote_addr place = place_of(job->layout);
-    remote_addr stack = stack_for(regs, errand.len);
-    struct status status;
-    if (!place || !procfs_status(job->tid, &status) ||
-        !(seccomp_is_as_ours(&status) || seccomp_allows(job->tid, call, place)) ||
-        !lay_code(job, place) || !memory_store(job->memory, stack, errand.data, errand.len))
+    remote_addr stack = stack_for(regs, size);
+    const uint64_t poll[7] = {ARCH_SYS_POLL, stack + offsetof(struct errand, frame.poll), 1,
+                              milliseconds};
+    const uint64_t then[7] = {frame->then[0], frame->arguments[0], frame->then[1], frame->then[2]};
+    if (!place || !seccomp_allows(job->tid, poll, place) ||
+        (then[0] && !seccomp_allows(job->tid, then, place)) || !lay_code(job, place) ||
+        !memory_store(job->memory, stack, errand, size))
         return false;
     arch_set_sp(regs, stack);
-    arch_repeat_syscall(regs, place, (long)call[0]);
-    for (unsigned i = 0; i < 3; i++)
-        arch_set_syscall_argument(regs, i, call[i + 1]);
+    arch_return_to_syscall(regs, place + ARCH_SYSCALL_SIZE, ARCH_SYS_POLL);
+    arch_set_syscall_result(regs, -ERESTARTNOHAND);
+    for (unsigned i = 0; i < COUNT(frame->arguments); i++)
+        arch_set_syscall_argument(regs, i, poll[i + 1]);
     return tracee_set_regs(job->tid, regs);
 }
 
+/*
+ * A call that has moved nothing would take a socket's error from the program's next, and start
+ * again after a handler. After the poll it moves a byte at once, and goes on as the program's would
+ * have.
+ */
 void relay_finish(const struct relay_job *job)
 {
     struct regs regs;
     struct transfer rest;
     if (!tracee_regs(job->tid, &regs) || !plan_stopped(job->memory, job->tid, &regs, &rest))
         return;
-    struct errand errand = {.frame = frame_of(&regs), .message = {.msg_iovlen = rest.count}};
-    errand.frame.if_more = errand.frame.if_zero = errand.frame.if_failed =
-        arch_syscall_result(&regs);
+    struct errand errand = {.frame = frame_of(&regs, rest.number == SYS_recvmsg ? POLLIN : POLLOUT),
+                            .message = {.msg_iovlen = rest.count}};
+    struct relay_frame *frame = &errand.frame;
+    frame->if_more = frame->if_zero = frame->if_failed = arch_syscall_result(&regs);
     memcpy(errand.pieces, rest.pieces, sizeof rest.pieces);
     size_t size = offsetof(struct errand, pieces) + rest.count * sizeof(struct piece);
     remote_addr stack = stack_for(&regs, size);
     remote_addr pieces = stack + offsetof(struct errand, pieces);
     memcpy(&errand.message.msg_iov, &pieces, sizeof pieces);
-    uint64_t call[7] = {rest.number, errand.frame.arguments[0], pieces, rest.count};
-    if (rest.number != SYS_writev) {
-        call[2] = stack + offsetof(struct errand, message);
-        call[3] = rest.flags;
-    }
-    enter(job, &regs, call, bytes_of(&errand, size));
+    bool is_on_socket = rest.number != SYS_writev;
+    frame->then[0] = rest.number;
+    frame->then[1] = is_on_socket ? stack + offsetof(struct errand, message) : pieces;
+    frame->then[2] = is_on_socket ? (uint64_t)rest.flags : rest.count;
+    frame->vetoes = POLLNVAL | (is_on_socket ? POLLERR : 0);
+    enter(job, &regs, &errand, size, -1);
 }
 
 bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, long expiry)
@@ -235,16 +257,18 @@ bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, lo
     uint64_t left = deadline > now ? (deadline - now + MILLISECOND - 1) / MILLISECOND : 0;
     if (left > INT_MAX || !tracee_regs(job->tid, &regs))
         return false;
-    struct errand errand = {.frame = frame_of(&regs),
-                            .poll = {(int)arch_syscall_argument(&regs, 0), events, 0}};
+    struct errand errand = {.frame = frame_of(&regs, events)};
     errand.frame.if_zero = expiry;
     errand.frame.if_failed = -EINTR;
     errand.frame.deadline = deadline;
     arch_relay_repeat(&errand.frame);
-    size_t size = offsetof(struct errand, pieces);
-    uint64_t call[7] = {ARCH_SYS_POLL, stack_for(&regs, size) + offsetof(struct errand, poll), 1,
-                        left};
-    return enter(job, &regs, call, bytes_of(&errand, size));
+    return enter(job, &regs, &errand, sizeof errand.frame, (int)left);
+}
+
+bool relay_has_polled(const struct layout *layout, const struct regs *regs)
+{
+    return place_of(layout) && arch_pc(regs) == place_of(layout) + ARCH_SYSCALL_SIZE &&
+           arch_syscall_result(regs) > 0;
 }
 
 bool relay_leave(const struct memory *memory, const struct layout *layout, struct regs *regs,

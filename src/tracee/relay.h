@@ -4,7 +4,7 @@
  * thread is sent to the relay (see arch/relay.h), to move the rest or to poll for what is left of
  * the time. That holds after a detach and after the tracer's death too.
  *
- * At every stop the thread is taken out again, so nothing else ever finds it there.
+ * At a signal or a quiet stop the thread is taken out again, so nothing else finds it there.
  */
 #pragma once
 
@@ -21,8 +21,12 @@ struct relay {
 /** Whether the address is where the relay goes. */
 bool relay_holds(const struct layout *layout, remote_addr address);
 
-/** Whether a call is a blocking transfer that the relay could finish. */
-bool relay_can_finish(const struct memory *memory, pid_t tid, const struct blocked_call *call);
+/** Whether the process has a vDSO with bytes to spare. */
+bool relay_has_room(const struct memory *memory, const struct layout *layout);
+
+/** Whether a call is a blocking transfer that the relay would finish with nothing to show for it.
+ */
+bool relay_hides_a_stop(const struct memory *memory, pid_t tid, const struct blocked_call *call);
 
 /** Whether a stopped thread is leaving such a call, with part of it done. */
 bool relay_is_due(const struct memory *memory, pid_t tid, const struct regs *regs);
@@ -43,6 +47,10 @@ void relay_finish(const struct relay_job *job);
  * first, and return `expiry` if none comes. False if that is not possible.
  */
 bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, long expiry);
+
+/** Whether a thread is leaving the relay's poll to go on: taken out now, it would get no further.
+ */
+bool relay_has_polled(const struct layout *layout, const struct regs *regs);
 
 /**
  * If a stopped thread is in the relay, changes `regs` to those of the program's own call, as a stop

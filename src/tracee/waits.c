@@ -127,15 +127,18 @@ static bool takes_what_comes(const struct blocked_call *call)
     uint64_t flags = call->number == SYS_recvfrom  ? call->arguments[3]
                      : call->number == SYS_recvmsg ? call->arguments[2]
                                                    : 0;
-    return call->number != SYS_recvmmsg && !(flags & MSG_WAITALL);
+    bool wants_several = call->number == SYS_recvmmsg ||
+                         (call->number == SYS_io_getevents && call->arguments[1] > 1);
+    return !wants_several && !(flags & MSG_WAITALL);
 }
+
 bool wait_can_be_resumed(pid_t tid, const struct blocked_call *blocked)
 {
     const struct fragile_call *call = fragile_call(blocked->number);
-    if (!call || call->kind == TIMEOUT_HIDDEN)
+    if (!call || call->kind == TIMEOUT_HIDDEN || !takes_what_comes(blocked))
         return false;
-    return !is_on_socket(call) || (call->kind == TIMEOUT_RECEIVING && takes_what_comes(blocked) &&
-                                   timeout_of_socket(call, tid, blocked->arguments[0]));
+    return !is_on_socket(call) ||
+           (call->kind == TIMEOUT_RECEIVING && timeout_of_socket(call, tid, blocked->arguments[0]));
 }
 
 /* In nanoseconds; 0 if the call has none that can be changed. */

@@ -154,3 +154,19 @@ SCENARIO(exits_while_it_forks)
         }
     }
 }
+
+static int call_as_a_process(void *unused)
+{
+    while (!unused && traced_leaf(1) == mix(1))
+        usleep(1000);
+    return 1;
+}
+
+SCENARIO(shares_its_memory)
+{
+    static char stack[1 << 16];
+    pid_t sharer = clone(call_as_a_process, stack + sizeof stack, CLONE_VM | SIGCHLD, NULL);
+    while (next_round())
+        REQUIRE(waitpid(sharer, NULL, WNOHANG) == 0);
+    kill(sharer, SIGKILL);
+}

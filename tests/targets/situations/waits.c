@@ -125,21 +125,28 @@ static bool in_timed_recv(struct wait *wait)
     return limit ? got == -1 && errno == EAGAIN : got == 1;
 }
 
+static int listen_on_loopback(struct sockaddr_in *place)
+{
+    *place = (struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    REQUIRE(bind(listener, (struct sockaddr *)place, sizeof *place) == 0 &&
+            listen(listener, 0) == 0);
+    REQUIRE(getsockname(listener, (struct sockaddr *)place, &(socklen_t){sizeof *place}) == 0);
+    return listener;
+}
+
 /* The first connection fills the queue of a listener that accepts none. */
 static bool in_timed_connect(struct wait *wait)
 {
-    struct sockaddr_in place = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
-    struct sockaddr *address = (struct sockaddr *)&place;
+    struct sockaddr_in place;
     struct timeval timeout = {span.tv_sec, span.tv_nsec / 1000};
-    int ends[3];
-    for (int i = 0; i < 3; i++)
-        ends[i] = socket(AF_INET, SOCK_STREAM, 0);
-    REQUIRE(bind(ends[0], address, sizeof place) == 0 && listen(ends[0], 0) == 0);
-    REQUIRE(getsockname(ends[0], address, &(socklen_t){sizeof place}) == 0);
-    REQUIRE(connect(ends[1], address, sizeof place) == 0);
-    REQUIRE(poll(&(struct pollfd){ends[0], POLLIN}, 1, -1) == 1);
-    REQUIRE(setsockopt(ends[2], SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0);
-    return wait && connect(ends[2], address, sizeof place) == -1 && errno == EINPROGRESS;
+    int listener = listen_on_loopback(&place);
+    int second = socket(AF_INET, SOCK_STREAM, 0);
+    REQUIRE(connect(socket(AF_INET, SOCK_STREAM, 0), (struct sockaddr *)&place, sizeof place) == 0);
+    REQUIRE(poll(&(struct pollfd){listener, POLLIN}, 1, -1) == 1);
+    REQUIRE(setsockopt(second, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout) == 0);
+    return wait && connect(second, (struct sockaddr *)&place, sizeof place) == -1 &&
+           errno == EINPROGRESS;
 }
 
 /* These have done part of their work, and would return a short count. */
@@ -151,6 +158,15 @@ static struct iovec pieces[] = {
 static bool in_bulk_write(struct wait *wait)
 {
     return write(wait->ends[0], bulk, BULK) == BULK;
+}
+
+static bool in_bulk_late(struct wait *wait)
+{
+    size_t done = 0;
+    for (ssize_t sent;
+         (sent = send(wait->ends[0], (char *)bulk + done, BULK - done, MSG_DONTWAIT)) > 0;)
+        done += sent;
+    return write(wait->ends[0], (char *)bulk + done, BULK - done) == (ssize_t)(BULK - done);
 }
 
 static bool in_bulk_pipe(struct wait *wait)
@@ -176,6 +192,29 @@ static bool in_broken_write(struct wait *wait)
     ssize_t done = write(wait->ends[0], bulk, BULK);
     sigpending(&pending);
     return done > 0 && done < BULK && !sigismember(&pending, SIGPIPE);
+}
+
+/* Its peer closes with data unread, an error that is kept for the next call. */
+static bool in_reset_recv(struct wait *wait)
+{
+    char got[2];
+    REQUIRE(write(wait->ends[1], "a", 1) == 1 && write(wait->ends[0], "a", 1) == 1);
+    close(wait->ends[1]);
+    return recv(wait->ends[0], got, 2, MSG_WAITALL) == 1 && recv(wait->ends[0], got, 1, 0) == -1 &&
+           errno == ECONNRESET;
+}
+
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* A handler ends it, though that asks for restarts. It must be the first. */
+static bool in_alarmed_write(struct wait *wait)
+{
+    signal(SIGUSR1, do_nothing);
+    ssize_t done = write(wait->ends[0], bulk, BULK);
+    return done > 0 && done < BULK;
 }
 
 static bool in_recv_all(struct wait *wait)
@@ -209,7 +248,8 @@ static const struct kind {
              KIND(sigtimedwait), KIND(nanosleep),   KIND(futex),         KIND(io_getevents),
              KIND(semtimedop),   KIND(read),        KIND(timed_recv),    KIND(bulk_write),
              KIND(recv_all),     KIND(bulk_pipe),   KIND(bulk_terminal), KIND(bulk_sendmsg),
-             KIND(broken_write), KIND(raw_epoll),   KIND(busy),          KIND(timed_connect)};
+             KIND(broken_write), KIND(raw_epoll),   KIND(reset_recv),    KIND(alarmed_write),
+             KIND(bulk_late),    KIND(busy),        KIND(timed_connect)};
 
 static void open_ends(struct wait *wait)
 {
@@ -222,6 +262,12 @@ static void open_ends(struct wait *wait)
         int both[2];
         REQUIRE(pipe(both) == 0);
         ends[0] = both[1], ends[1] = both[0];
+    } else if (wait->kind->waits_well == in_reset_recv) {
+        struct sockaddr_in place;
+        int listener = listen_on_loopback(&place);
+        ends[0] = socket(AF_INET, SOCK_STREAM, 0);
+        REQUIRE(connect(ends[0], (struct sockaddr *)&place, sizeof place) == 0);
+        ends[1] = accept(listener, NULL, NULL);
     } else {
         REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     }
@@ -244,6 +290,10 @@ static void end_wait(struct wait *wait)
         take_bulk(wait->ends[1]);
     else if (wait->kind->waits_well == in_broken_write)
         shutdown(wait->ends[1], SHUT_RDWR);
+    else if (wait->kind->waits_well == in_reset_recv)
+        close(wait->ends[1]);
+    else if (wait->kind->waits_well == in_alarmed_write)
+        kill(getppid(), SIGUSR1);
     else if (wait->kind->waits_well == in_sigtimedwait)
         kill(getppid(), SIGRTMIN);
     else if (wait->kind->waits_well == in_semtimedop)
