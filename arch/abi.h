@@ -54,6 +54,7 @@ enum {
     ABI_PROGRAM_COUNTER = 16,
     ABI_WORD = 8,
     ABI_FRAME_AT_ENTRY = 8, /* from the stack pointer to the first argument on the stack */
+    ABI_THREAD_BLOCKS = 8,  /* from the thread pointer to the address of glibc's table of blocks */
 };
 
 /** How many bytes of the register can be read; 0 if none. */

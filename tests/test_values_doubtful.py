@@ -111,7 +111,7 @@ ASSIGNED = """
 
 @pytest.mark.parametrize("compiler, flag", [
     ("gcc", "-O3"), ("gcc", "-gno-variable-location-views"), ("gcc", "-gsplit-dwarf"),
-    ("clang", "-O2")])
+    ("gcc", "-flto"), ("clang", "-O2")])
 def test_a_constant_that_a_first_statement_assigned(compiler, flag):
     program = build_text("assigned.c", ASSIGNED, flag, compiler=compiler)
     ptracer("run", "-q", "-A", "local_reset;local_changed;local_fixed",
@@ -203,3 +203,25 @@ def test_a_rust_closure_has_a_parameter_that_is_not_listed():
         }""")
     [call] = traced(program, "-a", "-P", "^closure::main::")
     assert is_right_or_unavailable(call.args, {"n": 5, "m": 6})
+
+
+@pytest.mark.parametrize("model", ["global-dynamic", "initial-exec"])
+def test_the_thread_local_variables_of_a_library(model, engine):
+    library = build_text("local.c", """
+        __thread long shared = 1;
+        static __thread long own = 2;
+        void set(long n) { shared += n; own += 2 * n; }
+        long sum(void) { return shared + own; }""", "-shared", "-fPIC", f"-ftls-model={model}")
+    program = build_text("threads.c", """
+        #include <pthread.h>
+        void set(long), sum(void);
+        static __thread long before = 5;
+        void *run(void *n) { set((long)n + before++); sum(); return 0; }
+        int main(void) {
+            pthread_t thread;
+            run((void *)5);
+            pthread_create(&thread, 0, run, (void *)15);
+            return pthread_join(thread, 0);
+        }""", library)
+    trace = traced(program, engine, "-A", "sum@local@shared,own")
+    assert [call.args for call in trace] == [{"shared": 11, "own": 22}, {"shared": 21, "own": 42}]

@@ -101,3 +101,7 @@ def test_functions_that_rustc_merged_are_announced():
             println!("{} {}", signed(n as i64), unsigned(n as u64));
         }""", "-O", "-Clink-dead-code")
     assert "signed was merged with unsigned" in ptracer("run", "-a", "-P", "signed$", program).err
+
+
+def test_the_aliases_of_libc_are_not_taken_for_merged_functions():
+    assert "merged" not in ptracer("run", "-q", "-a", "-P", "memcpy;fopen;finitel", "true").err

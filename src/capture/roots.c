@@ -166,11 +166,48 @@ static struct error *result(struct builder *builder, const struct term *term,
     return NULL;
 }
 
+static struct fetched thread_pointer(struct builder *builder)
+{
+    return read_add(builder, (struct read){READ_THREAD_POINTER, .size = ABI_WORD});
+}
+
 static struct operand thread_local(struct builder *builder, struct fetched offset,
                                    const struct ctype *type)
 {
-    struct fetched base = read_add(builder, (struct read){READ_THREAD_POINTER, .size = ABI_WORD});
-    return operand_at(read_compute(builder, base, OPERATION_ADD, offset), type);
+    return operand_at(read_compute(builder, thread_pointer(builder), OPERATION_ADD, offset), type);
+}
+
+/** Of the variable itself, or of the word that leads to it. */
+static struct fetched image_address(struct builder *builder, const struct variable *variable)
+{
+    if (variable->image != builder->request->function->image)
+        return read_link(builder, (struct link){LINK_GLOBAL, variable->image, variable->address});
+    return read_add(builder, (struct read){READ_MODULE_ADDRESS, .size = ABI_WORD,
+                                           .number = (int64_t)variable->address});
+}
+
+static struct fetched word_at(struct builder *builder, struct fetched address, int64_t offset)
+{
+    return read_memory(builder, address,
+                       (struct read){READ_MEMORY, .number = offset, .size = ABI_WORD});
+}
+
+/* A thread's table can be out of date for a library from dlopen, and nothing in reach shows it. */
+static struct operand in_library_block(struct builder *builder, const struct variable *variable,
+                                       const struct ctype *type)
+{
+    const struct plan_request *request = builder->request;
+    if (!request->other_count || !image_has_early_block(request->others[0], variable->image))
+        return unavailable(type, VALUE_UNKNOWN_PLACE);
+    struct fetched slots = image_address(builder, variable);
+    struct fetched table = word_at(builder, thread_pointer(builder), ABI_THREAD_BLOCKS);
+    struct fetched row = read_compute(builder, word_at(builder, slots, 0), OPERATION_MULTIPLY,
+                                      read_constant(builder, 2 * ABI_WORD));
+    struct fetched block = word_at(builder, read_compute(builder, table, OPERATION_ADD, row), 0);
+    struct fetched offset = variable->has_offset_slot
+                                ? word_at(builder, slots, ABI_WORD)
+                                : read_constant(builder, variable->block_offset);
+    return operand_at(read_compute(builder, block, OPERATION_ADD, offset), type);
 }
 
 static struct operand global(struct builder *builder, const struct variable *variable)
@@ -181,22 +218,25 @@ static struct operand global(struct builder *builder, const struct variable *var
                              : variable->size >= 2 ? "short"
                                                    : "int8_t");
     uint64_t size, alignment;
-    if (variable->storage == STORAGE_CONSTANT)
-        return operand_located(builder, variable->location, type, false);
-    if (variable->storage == STORAGE_THREAD) {
+    switch (variable->storage) {
+    case STORAGE_ADDRESS:
+        return operand_at(image_address(builder, variable), type);
+    case STORAGE_SLOT:
+        return operand_at(word_at(builder, image_address(builder, variable), 0), type);
+    case STORAGE_THREAD:
         if (!image_thread_block(variable->image, &size, &alignment))
             return unavailable(type, VALUE_UNKNOWN_PLACE);
-        int64_t offset = abi_thread_offset(variable->address, size, alignment);
-        return thread_local(builder, read_constant(builder, offset), type);
+        return thread_local(
+            builder, read_constant(builder, abi_thread_offset(variable->address, size, alignment)),
+            type);
+    case STORAGE_THREAD_SLOT:
+        return thread_local(builder, word_at(builder, image_address(builder, variable), 0), type);
+    case STORAGE_THREAD_MODULE:
+        return in_library_block(builder, variable, type);
+    case STORAGE_CONSTANT:
+        break;
     }
-    struct fetched address =
-        variable->image == builder->request->function->image
-            ? read_add(builder, (struct read){READ_MODULE_ADDRESS, .size = ABI_WORD,
-                                              .number = (int64_t)variable->address})
-            : read_link(builder, (struct link){LINK_GLOBAL, variable->image, variable->address});
-    if (variable->storage == STORAGE_SLOT)
-        address = read_memory(builder, address, (struct read){READ_MEMORY, .size = ABI_WORD});
-    return operand_at(address, type);
+    return operand_located(builder, variable->location, type, false);
 }
 
 struct images libraries_to_come(const struct plan_request *request)

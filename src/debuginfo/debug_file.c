@@ -29,7 +29,8 @@ bool elf_has_dwarf(const struct elf *elf)
            elf_section_bytes(elf, elf_section(elf, ".zdebug_info")).len;
 }
 
-char *build_id_text(struct bytes id)
+/** In hexadecimal. The caller frees it. */
+static char *build_id_text(struct bytes id)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < id.len; i++)

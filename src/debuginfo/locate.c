@@ -198,11 +198,14 @@ static bool is_read_only(Dwarf_Die *entry)
     return die_flag(entry, DW_AT_artificial); /* as `this` is */
 }
 
-/** Only with views is the argument still listed when a statement with no code has replaced it. */
+/*
+ * Only with views is the argument still listed when a statement with no code has replaced it. After
+ * link-time optimisation, a clone's constants are not, even so.
+ */
 static bool has_views(const struct locator *locator, Dwarf_Die *owner)
 {
     if (locator->function->kind != FUNCTION_INLINED)
-        return locator->unit->has_views;
+        return locator->unit->has_views && !locator->unit->is_from_link;
     return dwarf_hasattr(owner, DW_AT_GNU_entry_view) &&
            dwarf_cu_getdwarf(owner->cu) == locator->debug->main.dwarf;
 }

@@ -8,11 +8,11 @@ struct search {
     struct named found;
 };
 
-/** A header's `extern inline` is a stand-in for a function that is defined elsewhere. */
+/** A header's inline function can have the name of one that is defined elsewhere. */
 static bool is_only_for_inlining(Dwarf_Die *function)
 {
     return die_number(function, DW_AT_inline, 0) == DW_INL_declared_inlined &&
-           die_flag(function, DW_AT_external) && !die_string(function, DW_AT_linkage_name);
+           !die_string(function, DW_AT_linkage_name);
 }
 
 static enum category category_of(Dwarf_Die *die)

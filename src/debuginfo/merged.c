@@ -52,7 +52,8 @@ static bool is_lodger(const struct function *near, const char *symbol, struct de
                       Dwarf_Die *entry, Dwarf_Die *own)
 {
     own->addr = NULL;
-    if (is_entry_of(near, symbol, entry))
+    /* The assembler gives every alias an entry. */
+    if (debug_unit(debug, entry)->is_assembly || is_entry_of(near, symbol, entry))
         return false;
     if (debug_unit(debug, entry)->language == LANGUAGE_RUST)
         return true; /* it has no aliases */
@@ -81,7 +82,9 @@ static void note(struct tenants *tenants, const char *symbol)
 
 static bool note_entry(void *context, Dwarf_Die *entry)
 {
-    note(context, die_symbol(entry));
+    struct tenants *tenants = context;
+    if (!debug_unit(tenants->function->image->debug, entry)->is_assembly)
+        note(tenants, die_symbol(entry));
     return false;
 }
 

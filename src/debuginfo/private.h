@@ -127,6 +127,3 @@ bool elf_has_dwarf(const struct elf *elf);
 
 /** Takes the file as the image's debug file if it belongs to the image. */
 bool image_try_debug_file(struct image *image, const char *path);
-
-/** The build ID in hexadecimal, "" if there is none. The caller frees it. */
-char *build_id_text(struct bytes id);

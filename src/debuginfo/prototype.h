@@ -73,6 +73,8 @@ enum storage {
     STORAGE_ADDRESS,
     STORAGE_SLOT,     /* its address is the word at `address` */
     STORAGE_THREAD,   /* `address` is an offset in the image's thread-local block */
+    STORAGE_THREAD_SLOT, /* the word at `address` is its offset from the thread pointer */
+    STORAGE_THREAD_MODULE, /* the word at `address` numbers the module whose block holds it */
     STORAGE_CONSTANT, /* `location`, which is also how one that is optimised out is given */
 };
 
@@ -82,6 +84,8 @@ struct variable {
     enum storage storage;
     struct image *image;
     file_addr address;
+    uint64_t block_offset; /* STORAGE_THREAD_MODULE: where in the block, unless... */
+    bool has_offset_slot;  /* ...that is in the word after the module's number */
     struct location location;
     bool is_ambiguous; /* several source files have one of their own */
 };
@@ -89,6 +93,9 @@ struct variable {
 /** Looks in the function, in its unit, in its image and then in `others`. */
 bool variable_named(const struct function *near, struct images others, const char *name,
                     struct arena *arena, struct variable *out);
+
+/** Whether glibc's loader gives each thread of `executable` a block for `library` from its start. */
+bool image_has_early_block(struct image *executable, const struct image *library);
 
 /** The size and alignment of an executable's thread-local block. False for a library. */
 bool image_thread_block(const struct image *image, uint64_t *size, uint64_t *alignment);

@@ -22,26 +22,53 @@ static bool find_static_local(Dwarf_Die *scope, const char *name, int depth, Dwa
     return false;
 }
 
-/** The executable may hold a copy of a library's variable, and the library then uses that too. */
+/** Whether the relocation is against this very variable. `type` is the symbol's. */
+static bool is_against(const struct variable *variable, const Elf64_Rela *relocation, unsigned type)
+{
+    const struct symbol_table *table = &variable->image->dynamic_symbols;
+    size_t index = ELF64_R_SYM(relocation->r_info);
+    if (!index)
+        return type == STT_TLS && (uint64_t)relocation->r_addend == variable->address;
+    const Elf64_Sym *symbol = index < table->count ? &table->symbols[index] : NULL;
+    return symbol && symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == type &&
+           symbol->st_value == variable->address;
+}
+
+/*
+ * A library reaches its variables through words that the loader fills: the executable may hold a
+ * copy that it must use instead, and where a thread-local one is depends on what else is loaded.
+ */
 static void follow_binding(struct variable *variable)
 {
-    struct image *image = variable->image;
-    const struct elf *elf = image->elf;
+    const struct elf *elf = variable->image->elf;
+    uint64_t size, alignment;
+    bool is_global = variable->storage == STORAGE_ADDRESS;
+    if (!is_global && (variable->storage != STORAGE_THREAD ||
+                       image_thread_block(variable->image, &size, &alignment)))
+        return;
     size_t count;
     const Elf64_Rela *relocations =
         elf_table(elf_bytes_at(elf, elf_dynamic(elf, DT_RELA, 0)), elf_dynamic(elf, DT_RELASZ, 0),
                   sizeof *relocations, &count);
-    for (size_t i = 0; i < count && variable->storage == STORAGE_ADDRESS; i++) {
-        size_t index = ELF64_R_SYM(relocations[i].r_info);
-        if (ELF64_R_TYPE(relocations[i].r_info) != RELOCATION_GOT ||
-            index >= image->dynamic_symbols.count)
-            continue;
-        const Elf64_Sym *symbol = &image->dynamic_symbols.symbols[index];
-        if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_value == variable->address) {
-            variable->storage = STORAGE_SLOT;
-            variable->address = relocations[i].r_offset;
+    struct variable bound = *variable;
+    for (const Elf64_Rela *each = relocations; each < relocations + count; each++) {
+        unsigned kind = ELF64_R_TYPE(each->r_info);
+        bool is_own = is_against(variable, each, is_global ? STT_OBJECT : STT_TLS);
+        bool has_symbol = ELF64_R_SYM(each->r_info);
+        if (is_own && kind == (is_global ? RELOCATION_GOT : RELOCATION_THREAD_OFFSET)) {
+            variable->storage = is_global ? STORAGE_SLOT : STORAGE_THREAD_SLOT;
+            variable->address = each->r_offset;
+            return;
+        }
+        if (!is_global && kind == RELOCATION_THREAD_MODULE && (is_own || !has_symbol) &&
+            !bound.has_offset_slot) {
+            bound.storage = STORAGE_THREAD_MODULE;
+            bound.address = each->r_offset;
+            bound.block_offset = variable->address;
+            bound.has_offset_slot = has_symbol;
         }
     }
+    *variable = bound;
 }
 
 static void read_variable(struct debug *debug, struct named named, struct arena *arena,
@@ -156,6 +183,18 @@ bool variable_named(const struct function *near, struct images others, const cha
     if (is_found)
         follow_binding(out);
     return is_found;
+}
+
+bool image_has_early_block(struct image *executable, const struct image *library)
+{
+    size_t count;
+    struct image *const *needed = image_likely_libraries(executable, &count);
+    bool is_needed = false, has_glibc = false;
+    for (size_t i = 0; i < count; i++) {
+        is_needed |= image_is_same_file(needed[i], library);
+        has_glibc |= image_lookup(needed[i], "gnu_get_libc_version") != 0;
+    }
+    return is_needed && has_glibc;
 }
 
 bool image_thread_block(const struct image *image, uint64_t *size, uint64_t *alignment)
