@@ -1,5 +1,7 @@
 """Where DWARF does not settle a value, it is right or unavailable."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import build_text, events, ptracer
@@ -225,3 +227,17 @@ def test_the_thread_local_variables_of_a_library(model, engine):
         }""", library)
     trace = traced(program, engine, "-A", "sum@local@shared,own")
     assert [call.args for call in trace] == [{"shared": 11, "own": 22}, {"shared": 21, "own": 42}]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("flags", [[], ["-mavx"]])
+def test_a_vector_whose_place_depends_on_the_options(compiler, flags):
+    if flags and "avx" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("the processor has no AVX")
+    program = build_text("wide.c", """
+        typedef long longs __attribute__((vector_size(32)));
+        __attribute__((weak)) long take(longs v, double x, long z) { return v[0] + v[3] + x + z; }
+        int main(void) { take((longs){1, 2, 3, 4}, 5, 6); }""", "-w", *flags, compiler=compiler)
+    [call] = traced(program, "-a", "-P", "take")
+    assert all(map(is_right_or_unavailable, call.args["v"] or [], [1, 2, 3, 4]))
+    assert (call.args["x"], call.args["z"], call.ret) == (5, 6, 16)

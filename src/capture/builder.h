@@ -57,6 +57,7 @@ struct operand {
 
 /* reads.c. Each adds to the current draft, or finds the same read there. */
 
+/** It is missing with VALUE_TOO_LARGE if the draft is full. These pass on an operand's status. */
 struct fetched read_add(struct builder *builder, struct read read);
 struct fetched read_constant(struct builder *builder, uint64_t number);
 struct fetched read_compute(struct builder *builder, struct fetched a, enum operation operation,
@@ -66,14 +67,20 @@ struct fetched read_link(struct builder *builder, struct link link);
 /** `how` has the kind, offset and size of a read of memory. */
 struct fetched read_memory(struct builder *builder, struct fetched address, struct read how);
 
+/** What is in memory at `address`. */
 static inline struct operand operand_at(struct fetched address, const struct ctype *type)
 {
     return (struct operand){.type = type, .kind = OPERAND_MEMORY, .base = address};
 }
 
+/** `is_from_entry`: a return gets what the location held at the entry. */
 struct operand operand_located(struct builder *builder, struct location location,
                                const struct ctype *type, bool is_from_entry);
+
+/** Reads nothing, and checks no bounds. */
 struct operand operand_part(struct operand whole, int64_t offset, const struct ctype *type);
+
+/** Its first `size` bytes. */
 struct fetched operand_fetch(struct builder *builder, const struct operand *operand, uint64_t size);
 
 /** An integer or a pointer, of at most a word. */
@@ -84,6 +91,8 @@ struct fetched operand_number(struct builder *builder, const struct operand *ope
 /** An argument, the result, errno or a name. `item` can give an untyped one a size and a class. */
 MUST_USE struct error *root_evaluate(struct builder *builder, const struct term *term,
                                      const struct item *item, struct operand *out);
+
+/** `by_name` gives it the more telling type that a built-in prototype may have. */
 struct operand root_parameter(struct builder *builder, size_t index, bool by_name);
 
 /** The name that the parameter's field has, which no other parameter's has. */
@@ -94,10 +103,13 @@ struct images libraries_to_come(const struct plan_request *request);
 
 /* terms.c */
 
+/** A usage error if the term cannot apply to this function. `item` is the one that holds it. */
 MUST_USE struct error *term_evaluate(struct builder *builder, const struct term *term,
                                      const struct item *item, struct operand *out);
 struct operand operand_member(struct builder *builder, struct operand whole,
                               const struct member *member);
+
+/** What a pointer or a reference points to. */
 struct operand operand_follow(struct builder *builder, const struct operand *pointer);
 
 /** What a reference refers to; anything else as it is. */
@@ -119,15 +131,23 @@ struct shaped {
 /** The value as its type has it. An automatic argument shows a large referent by address. */
 struct shaped shape_declared(struct builder *builder, struct operand operand, bool is_automatic);
 
+/** For a value that has no type of its own to show. */
 struct shaped shape_unavailable(struct builder *builder, enum value_status why);
+
+/** The operand's bytes or bits, widened or narrowed to `type`. */
 struct shaped shape_number(struct builder *builder, const struct operand *operand,
                            struct type type);
+
+/** The C string at `offset` from `address`. */
 struct shaped shape_string(struct builder *builder, struct fetched address, int64_t offset);
+
+/** An array of char, up to a zero byte or its end. */
 struct shaped shape_characters(struct builder *builder, const struct operand *array);
 
 /** At most `most` bytes at `address`. `kind` is TYPE_STRING or TYPE_BYTES. */
 struct shaped shape_counted(struct builder *builder, enum type_kind kind, struct operand at,
                             struct fetched count, uint32_t most);
 
+/** Evaluates the item and applies its format. A usage error if either cannot apply. */
 MUST_USE struct error *shape_item(struct builder *builder, const struct item *item,
                                   struct shaped *out);

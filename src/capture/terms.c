@@ -1,4 +1,5 @@
 /* The operators of items: members, indexes, dereferences and casts. */
+#include "base/text.h"
 #include "capture/builder.h"
 
 #include <inttypes.h>
@@ -201,7 +202,7 @@ static const struct ctype *type_for_cast(const struct plan_request *request, con
 static struct error *cast(struct builder *builder, const struct term *term, struct operand *operand)
 {
     const char *name = term->name;
-    if (strncmp(name, "const ", strlen("const ")) == 0)
+    if (text_starts_with(name, "const "))
         name += strlen("const ");
     const struct ctype *type = type_for_cast(builder->request, name);
     if (!type)

@@ -3,10 +3,6 @@
 
 #include <fnmatch.h>
 
-enum {
-    WORD = sizeof(uint64_t)
-};
-
 /** How many parameters the method has if the first is a reference to its own class; else 0. */
 static size_t takes_own_class(Dwarf_Die *method, Dwarf_Die *class, int *reference_tag)
 {

@@ -1,5 +1,6 @@
 /* Loading an image's DWARF, and finding its units. A unit is read only when it is needed. */
 #include "debuginfo/debug.h"
+#include "base/text.h"
 
 #include "base/say.h"
 
@@ -68,7 +69,7 @@ static void read_producer(struct unit *unit)
 {
     const char *producer = die_string(&unit->die, DW_AT_producer) ?: "";
     const char *clang = strstr(producer, "clang version ");
-    unit->is_gcc = strncmp(producer, "GNU ", strlen("GNU ")) == 0;
+    unit->is_gcc = text_starts_with(producer, "GNU ");
     unit->is_from_link = unit->is_gcc && strstr(producer, "GIMPLE");
     if (clang)
         unit->llvm_version = strtoul(clang + strlen("clang version "), NULL, 10);

@@ -8,6 +8,7 @@
 #include <elfutils/libdw.h>
 
 enum {
+    WORD = sizeof(uint64_t),
     NESTING_MAX = 128, /* of entries, of types, and of references from one entry to the next */
 };
 
@@ -57,6 +58,13 @@ struct inlined_copy {
     struct function function;
     Dwarf_Die die, outer; /* `outer` is the function whose code it is in */
 };
+
+/** The entry of the function that has the frame: `own`, unless that is an inlined copy's. */
+static inline Dwarf_Die function_frame_entry(const struct function *function, const Dwarf_Die *own)
+{
+    return function->kind == FUNCTION_INLINED ? ((const struct inlined_copy *)function)->outer
+                                              : *own;
+}
 
 static inline uint64_t die_key(const Dwarf_Die *die)
 {
@@ -186,10 +194,11 @@ void type_find_idiom(struct debug *debug, Dwarf_Die *entry, struct ctype *type);
 
 /** Whether C++ passes the class by address. Its members must be known. */
 bool class_is_immovable(Dwarf_Die *entry, const struct ctype *type);
+
+/** Whether DWARF leaves that open. */
 bool class_may_be_immovable(Dwarf_Die *entry, const struct ctype *type);
 
-/** The members that a Rust enum is passed as; none if that is not certain. `tag` may have no type.
- */
+/** The members that a Rust enum is passed as; none if unsure. `tag` may have no type. */
 size_t variants_find_parts(const struct ctype *const *variants, size_t count, struct member tag,
                            struct member parts[2]);
 
@@ -224,6 +233,7 @@ struct expression_context {
 const struct formula *expression_formula(const struct expression_context *context,
                                          const Dwarf_Op *ops, size_t count);
 
+/** The pieces of a value of `size` bytes that it can be compiled for; the others are missing. */
 struct location expression_location(const struct expression_context *context, const Dwarf_Op *ops,
                                     size_t count, uint64_t size);
 

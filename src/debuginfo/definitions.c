@@ -2,6 +2,7 @@
  * Which definition a type's name means. In C, each source file can have a struct of its own under
  * one tag, and the one that a file only declares may be in a library with no debug information.
  */
+#include "base/text.h"
 #include "debuginfo/lookup.h"
 
 static uint64_t mix(uint64_t hash, uint64_t number)
@@ -121,7 +122,7 @@ const struct ctype *type_named(struct image *image, const struct function *near,
     struct debug *debug = image_debug(image);
     bool is_tagged = false;
     for (size_t i = 0; i < COUNT(keywords) && !is_tagged; i++) {
-        is_tagged = strncmp(name, keywords[i], strlen(keywords[i])) == 0;
+        is_tagged = text_starts_with(name, keywords[i]);
         name += is_tagged ? strlen(keywords[i]) + strspn(name + strlen(keywords[i]), " ") : 0;
     }
     for (int attempt = 0; debug && attempt < 4; attempt++) {

@@ -6,7 +6,6 @@ enum {
     STACK_MAX = 16,
     OPS_MAX = 64,   /* in one piece */
     COPIES_MAX = 6, /* of stack entries, each of which can double a formula */
-    WORD = sizeof(uint64_t),
 };
 
 struct machine {

@@ -1,4 +1,5 @@
 #include "debuginfo/libc.h"
+#include "base/text.h"
 
 #include "debuginfo/private.h"
 
@@ -90,7 +91,7 @@ struct declarator {
 
 static struct declarator split_declarator(const char *start, const char *end)
 {
-    struct declarator parts = {.is_const = strncmp(start, "const ", strlen("const ")) == 0};
+    struct declarator parts = {.is_const = text_starts_with(start, "const ")};
     start += parts.is_const ? strlen("const ") : 0;
     const char *at = end;
     while (at > start && at[-1] != ' ' && at[-1] != '*')
@@ -138,7 +139,7 @@ static bool is_from_libc(const struct function *function)
     if (function->is_clone || function->kind == FUNCTION_INLINED || !function->symbol)
         return false;
     for (size_t i = 0; i < COUNT(libraries); i++)
-        if (strncmp(image_name(function->image), libraries[i], strlen(libraries[i])) == 0)
+        if (text_starts_with(image_name(function->image), libraries[i]))
             return true;
     const struct elf *elf = function->image->elf;
     bool is_static = !elf_segment(elf, PT_INTERP) && !elf_dynamic(elf, DT_NEEDED, 0) &&

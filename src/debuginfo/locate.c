@@ -214,7 +214,7 @@ void parameter_locate(struct debug *debug, const struct function *function, Dwar
                       Dwarf_Die *entry, struct arena *arena, struct parameter *parameter)
 {
     bool is_inlined = function->kind == FUNCTION_INLINED;
-    Dwarf_Die outer = is_inlined ? ((const struct inlined_copy *)function)->outer : *owner;
+    Dwarf_Die outer = function_frame_entry(function, owner);
     struct locator locator = {debug,          debug_unit(debug, owner),
                               function,       &outer,
                               .arena = arena, .size = parameter->type->size ?: UINT32_MAX};

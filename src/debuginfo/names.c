@@ -1,14 +1,10 @@
 /* From symbols to the names that authors wrote, and back. */
 #include "base/near.h"
+#include "base/text.h"
 #include "debuginfo/demangle.h"
 #include "debuginfo/private.h"
 
 #include <ctype.h>
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static bool is_word_character(char c)
 {
@@ -37,7 +33,7 @@ struct suffix symbol_suffix(const char *symbol)
     for (const char *dot; (dot = memrchr(symbol, '.', suffix.at)) && dot > symbol;) {
         size_t len = symbol + suffix.at - (dot + 1), i = 0;
         while (i < COUNT(known) &&
-               (strlen(known[i].word) != len || !starts_with(dot + 1, known[i].word)))
+               (strlen(known[i].word) != len || !text_starts_with(dot + 1, known[i].word)))
             i++;
         if (i < COUNT(known)) {
             suffix.is_clone |= known[i].means.is_clone;
@@ -59,7 +55,8 @@ bool name_is_mangled(const char *symbol)
 bool name_has_hash(const char *symbol)
 {
     size_t len = strlen(symbol), tail = strlen("17h0123456789abcdefE");
-    return starts_with(symbol, "_R") || (len > tail && starts_with(symbol + len - tail, "17h"));
+    return text_starts_with(symbol, "_R") ||
+           (len > tail && text_starts_with(symbol + len - tail, "17h"));
 }
 
 /** The length of "operator<<" and its like, if that starts at `at`. */
@@ -68,10 +65,10 @@ static size_t operator_length(const char *name, const char *at)
     static const char *const signs[] = {"<=>", "<<=", ">>=", "->*", "<<", ">>",
                                         "<=",  ">=",  "->",  "<",   ">"};
     static const char word[] = "operator";
-    if (!starts_with(at, word) || (at > name && is_word_character(at[-1])))
+    if (!text_starts_with(at, word) || (at > name && is_word_character(at[-1])))
         return 0;
     for (size_t i = 0; i < COUNT(signs); i++)
-        if (starts_with(at + strlen(word), signs[i]))
+        if (text_starts_with(at + strlen(word), signs[i]))
             return strlen(word) + strlen(signs[i]);
     return 0;
 }
@@ -81,7 +78,7 @@ static const char *skip_group(const char *name, const char *at, char open, char 
 {
     for (int depth = 0; *at; at++) {
         size_t len = operator_length(name, at);
-        if (len || starts_with(at, "->"))
+        if (len || text_starts_with(at, "->"))
             at += len ? len - 1 : 1;
         else if (*at == open)
             depth++;
@@ -101,13 +98,13 @@ void name_simplify(char *name)
         bool after_name = at > whole && !strchr(" (&:", at[-1]);
         if (len) {
             out = mempcpy(out, at, len);
-            at += len + starts_with(at + len, " <");
+            at += len + text_starts_with(at + len, " <");
             at = *at == '<' ? skip_group(whole, at, '<', '>') : at;
-        } else if (starts_with(at, "[abi:")) {
+        } else if (text_starts_with(at, "[abi:")) {
             at = skip_group(whole, at, '[', ']');
         } else if (*at == '<' && after_name) {
             at = skip_group(whole, at, '<', '>');
-        } else if (starts_with(at, "::<") && !starts_with(at, "::<impl ")) {
+        } else if (text_starts_with(at, "::<") && !text_starts_with(at, "::<impl ")) {
             at = skip_group(whole, at + 2, '<', '>');
         } else {
             *out++ = *at++;
@@ -146,13 +143,13 @@ struct name_query name_query(const char *name)
 {
     struct name_query query = {.name = name};
     /* The last word of the leading path. After that come types, which have codes of their own. */
-    for (const char *at = name; is_word_character(*at) && !starts_with(at, "operator");) {
+    for (const char *at = name; is_word_character(*at) && !text_starts_with(at, "operator");) {
         struct bytes word = bytes_of(at, 0);
         for (; is_word_character(*at); at++)
             word.len++;
         if (strchr(":(<[", *at) && !is_abbreviated(word))
             query.word = word;
-        at += starts_with(at, "::") ? 2 : 0;
+        at += text_starts_with(at, "::") ? 2 : 0;
     }
     return query;
 }

@@ -245,8 +245,7 @@ static bool read_prototype(const struct function *function, struct source *sourc
         else if (source->describes_code && slot->concrete.addr && out->language != LANGUAGE_GO)
             parameter_locate(debug, function, &source->die, &slot->concrete, arena, parameter);
     }
-    bool is_inlined = function->kind == FUNCTION_INLINED;
-    Dwarf_Die outer = is_inlined ? ((const struct inlined_copy *)function)->outer : source->die;
+    Dwarf_Die outer = function_frame_entry(function, &source->die);
     out->is_optimised = is_optimised(debug, &outer, out);
 
     return !unit->is_broken && !home->is_broken;

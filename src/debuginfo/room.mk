@@ -1,4 +1,5 @@
 libptracer_a_SOURCES += \
+	src/debuginfo/branches.c \
 	src/debuginfo/cfi.c \
 	src/debuginfo/classes.c \
 	src/debuginfo/debug.c \

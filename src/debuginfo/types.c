@@ -1,10 +1,10 @@
 /* DWARF types into the model's. What a pointer points to is converted only when it is followed. */
+#include "base/text.h"
 #include "debuginfo/debug.h"
 
 enum {
     WEIGHT_MAX = 1 << 16,
     DIMENSIONS_MAX = 16,
-    WORD = sizeof(uint64_t),
 };
 
 #define TYPE_SIZE_MAX (UINT64_C(1) << 40)
@@ -290,7 +290,7 @@ static bool read_member(const struct draft *draft, Dwarf_Die *die, struct member
         dwarf_diename(&base))
         member->name = arena_strndup(&draft->debug->image->arena, dwarf_diename(&base),
                                      strcspn(dwarf_diename(&base), "<"));
-    member->is_artificial = member->name && strncmp(member->name, "_vptr", strlen("_vptr")) == 0;
+    member->is_artificial = member->name && text_starts_with(member->name, "_vptr");
     if (!read_offset(die, member))
         return false;
     member->bit_offset += die_number(die, DW_AT_data_bit_offset, 0);
