@@ -68,7 +68,7 @@ def test_a_32_bit_successor_is_let_go(way):
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can make a program of another user's")
-@pytest.mark.parametrize("naming", ["path", "own", "script"])
+@pytest.mark.parametrize("naming", ["path", "own", "script", "spawned"])
 def test_a_set_uid_successor_keeps_its_privileges(naming, engine):
     successor = Path(shutil.copy(build("situations/successor.c"), ".")).resolve()
     os.chown(successor, 1, 1)
@@ -77,11 +77,13 @@ def test_a_set_uid_successor_keeps_its_privileges(naming, engine):
         pytest.skip("set-uid has no effect in this directory")
     Path("script").write_text(f"#! {successor}\n")
     os.chmod("script", 0o755)
-    name = {"path": successor, "own": "/proc/self/cwd/successor", "script": "script"}[naming]
-    with Target(build("situations/endings.c"), "exec", name, under=["-q", engine, *TRACED],
+    name = {"own": "/proc/self/cwd/successor", "script": "script"}.get(naming, successor)
+    ending = "spawn" if naming == "spawned" else "exec"
+    with Target(build("situations/endings.c"), ending, name, under=["-q", engine, *TRACED],
                 user=ordinary_user()) as target:
         target.send("end by the worker")
-        list(iter(target.read_line, f"ready {target.pid}"))
+        while not target.read_line().startswith("ready"):
+            pass
         assert "user 1" in target.ask()
     assert re.search(r"set-?(uid|user)", target.errors)
 

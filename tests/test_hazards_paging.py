@@ -2,7 +2,8 @@
 
 import pytest
 
-from harness import Target, attach, build, calls, patched_text, ptracer, status_of, wait_until
+from harness import (Target, attach, build, calls, footprint, patched_text, ptracer, status_of,
+                     wait_until)
 
 SPEC = ["-P", "traced_step"]
 LOSS = "some calls may be missing"
@@ -15,6 +16,17 @@ def test_our_mappings_take_none_of_its_locked_memory(engine):
         with attach(target, engine, *SPEC):
             target.ask()
             assert status_of(target.pid)["VmLck"] == before
+    assert len(calls()) == 1
+
+
+def test_a_program_with_no_vdso_gets_the_guard(engine):
+    with Target(build("situations/paging.c"), "bare") as target:
+        before = footprint(target.pid)
+        with attach(target, engine, *SPEC) as tracer:
+            target.ask()
+            assert "no-inject" not in tracer.messages
+            assert footprint(target.pid)["handled"] != before["handled"]
+        assert footprint(target.pid) == before
     assert len(calls()) == 1
 
 

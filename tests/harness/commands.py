@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 PATIENCE = float(os.environ.get("PTRACER_TEST_PATIENCE", 60))  # seconds until anything is hung
 PR_SET_PTRACER = 0x59616D61
+HAS_YAMA = os.path.exists("/proc/sys/kernel/yama")  # without it, children start by a quick vfork
 NOBODY = 65534
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -53,7 +54,7 @@ def start(*argv: object, user: int | None = None, env: Mapping[str, str] | None 
         options.update(user=user, group=user, extra_groups=[])
     options.setdefault("stdin", subprocess.DEVNULL)
     return subprocess.Popen([str(word) for word in argv], env={**os.environ, **(env or {})},
-                            preexec_fn=in_child, **options)
+                            preexec_fn=in_child if prepare or HAS_YAMA else None, **options)
 
 
 def run(*argv: object, status: int | None = 0, input: str | bytes = b"",

@@ -183,3 +183,24 @@ SCENARIO(switched_by_longjmp)
     resume = resume_by_jump;
     schedule(false);
 }
+
+static void call_and_end(void)
+{
+    call_leaf(1);
+}
+
+/* An allocator hands out the same memory again, with other bounds. */
+SCENARIO(stacks_that_overlap_earlier_ones)
+{
+    char *memory = map_pages(4 * STACK, PROT_READ | PROT_WRITE);
+    while (next_round()) {
+        for (int i = 0; i < 6; i++) {
+            ucontext_t here, there;
+            getcontext(&there);
+            there.uc_stack = (stack_t){.ss_sp = memory + i * STACK / 2, .ss_size = STACK};
+            there.uc_link = &here;
+            makecontext(&there, call_and_end, 0);
+            REQUIRE(swapcontext(&here, &there) == 0);
+        }
+    }
+}

@@ -118,3 +118,21 @@ SCENARIO(callee_ends_in_a_tail_call)
         run("traced_leave_by_jump", 1);
     }
 }
+
+long (*const mixers[])(long) = {NULL, plain_mix};
+long traced_leave_by_register(long x), traced_leave_by_table(long x);
+__asm__(ASM_FUNCTION(traced_leave_by_register, "lea plain_mix(%rip), %r9; jmp *%r9")
+            ASM_FUNCTION(traced_leave_by_table,
+                         "lea mixers(%rip), %rax; mov $2, %ecx; jmp *-8(%rax, %rcx, 8)"));
+
+/* Where it returns is only known once it jumps. */
+SCENARIO(callee_ends_in_an_indirect_jump)
+{
+    code = map_pages(PAGE, PROT_READ | PROT_WRITE | PROT_EXEC);
+    while (next_round()) {
+        generate(code, traced_leave_by_register, 1);
+        run("traced_leave_by_register", 1);
+        generate(code, traced_leave_by_table, 2);
+        run("traced_leave_by_table", 2);
+    }
+}

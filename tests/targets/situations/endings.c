@@ -1,6 +1,8 @@
 /* The request "end" makes it die, or exec its arguments, inside traced calls on two threads. */
 #include "hazard.h"
 
+#include <spawn.h>
+
 #include <sys/resource.h>
 
 static int inside[2];
@@ -75,4 +77,12 @@ ENDING(bad_instruction, __builtin_trap())
 ENDING(own_breakpoint, __asm__ volatile("int3"))
 ENDING(killed, kill(getpid(), SIGKILL))
 ENDING(terminated, kill(getpid(), SIGTERM); for (;;) pause())
+static int spawn_and_wait(void)
+{
+    pid_t child;
+    REQUIRE(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ) == 0);
+    return status_of(child);
+}
+
+ENDING(spawn, exit(spawn_and_wait()))
 ENDING(exec, execv(arguments[0], arguments); REQUIRE(false))
