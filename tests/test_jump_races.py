@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from harness import (Target, attach, build, calls, children_of, info, ordinary_user, patched_text,
-                     ptracer, status_of, threads_of, wait_until)
+from harness import (Target, attach, build, build_text, calls, children_of, info, ordinary_user,
+                     patched_text, ptracer, status_of, threads_of, wait_until)
 
 JUMP = "--engine=jump"
 MEASURE = ("-A", "measure@arg1,arg2,arg3/s", "-R", "measure@retval")
@@ -99,3 +99,26 @@ def test_a_handler_leaves_a_fiber_asleep_in_a_stub(meanwhile):
             target.ask("fork")
         tracer.detach()
         target.ask("resume")
+
+
+def test_a_handler_steps_over_a_fault_from_before_the_attach():
+    program = build_text("skipping.c", """
+        #include "target.h"
+        #include <signal.h>
+        #include <ucontext.h>
+        int peek(int *);
+        __asm__(".globl peek; .type peek, @function; peek: mov (%rdi), %eax; mov $7, %eax;"
+                "add $0, %eax; add $0, %eax; ret; .size peek, . - peek");
+        static void skip(int number, siginfo_t *info, void *context) {
+            REQUIRE(number == info->si_signo && next_request());
+            ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 2;
+        }
+        int main(void) {
+            struct sigaction action = {.sa_sigaction = skip, .sa_flags = SA_SIGINFO | SA_RESETHAND};
+            sigaction(SIGSEGV, &action, NULL);
+            REQUIRE(peek(NULL) == 7);
+            return next_request();
+        }""")
+    with Target(program) as target, attach(target, JUMP, "-P", "peek"):
+        target.ask()
+    assert "signal handler" in info()["probes"][0]["reason"]

@@ -18,8 +18,8 @@ def cycle(target, engine, check):
             since, until = target.advance(), target.advance()
     if check:
         check_lanes(calls(), since, until)
-        engines = {probe["fn"]: probe["engine"] for probe in info()["probes"]}
-        assert f"--engine={engines['traced_step']}" == engine
+        probe, = (probe for probe in info()["probes"] if probe["fn"] == "traced_step")
+        assert f"--engine={probe['engine']}" == engine or "signal handler" in probe["reason"]
     shutil.rmtree("ptracer.data.1")
 
 

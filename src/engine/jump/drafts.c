@@ -213,13 +213,23 @@ static void draft_patch(struct drafter *drafter, struct patch *patch)
         posts_give_up(space, setback->duty, setback->reason);
 }
 
+static void label_frame(struct drafter *drafter, const struct position *frame)
+{
+    remote_addr pc = arch_pc(&frame->regs);
+    const struct module *module = frame->may_be_fault ? module_of_code(drafter->space, pc) : NULL;
+    struct instruction step;
+    map_put(&drafter->labels, pc, drafter);
+    if (module && arch_decode(module_bytes_at(module, pc), pc, &step))
+        map_put(&drafter->labels, pc + step.length, drafter);
+}
+
 void drafts_make(struct space *space, const struct positions *positions)
 {
     struct jump *jump = space->jump;
     struct drafter drafter = {.space = space};
     vec_foreach(position, positions)
         if (position->context)
-            map_put(&drafter.labels, arch_pc(&position->regs), &drafter);
+            label_frame(&drafter, position);
     vec_foreach(address, &jump->faults)
         map_put(&drafter.labels, *address, &drafter);
     while (jump->dirty.len) {
