@@ -2,7 +2,6 @@
 
 import random
 import re
-import signal
 from collections import defaultdict
 
 import pytest
@@ -18,13 +17,6 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="seed of the tests' random choices")
     parser.addoption("--thin", type=int, default=1, metavar="N",
                      help="run every Nth of each test's cases, and at least one")
-
-
-def pytest_configure():
-    """Under nohup or `&` these are ignored, which a test's processes must not inherit."""
-    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
-        if signal.getsignal(number) == signal.SIG_IGN:
-            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(config, items):
