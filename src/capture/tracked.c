@@ -77,21 +77,38 @@ static bool holds_at_entry(const struct prototype *prototype, const struct param
     return !parameter->may_be_assigned;
 }
 
-struct location tracked_at_entry(const struct prototype *prototype, size_t index, bool with_stack,
-                                 struct arena *arena)
+static bool holds_off_stack(const struct prototype *prototype, const struct parameter *parameter,
+                            const struct piece *piece)
+{
+    return piece->kind != PIECE_FRAME && piece->kind != PIECE_FRAME_POINTER &&
+           holds_at_entry(prototype, parameter, piece);
+}
+
+typedef bool piece_test(const struct prototype *prototype, const struct parameter *parameter,
+                        const struct piece *piece);
+
+static struct location pieces_that(piece_test *hold, const struct prototype *prototype,
+                                   size_t index, struct arena *arena)
 {
     const struct parameter *parameter = &prototype->parameters[index];
     struct location stated = parameter->location;
     struct piece *pieces = ARENA_NEW(arena, struct piece, stated.count);
     struct location kept = {pieces, 0, stated.missing};
     for (size_t i = 0; i < stated.count; i++) {
-        const struct piece *piece = &stated.pieces[i];
-        if (holds_at_entry(prototype, parameter, piece) &&
-            (with_stack || (piece->kind != PIECE_FRAME && piece->kind != PIECE_FRAME_POINTER)))
-            pieces[kept.count++] = *piece;
+        if (hold(prototype, parameter, &stated.pieces[i]))
+            pieces[kept.count++] = stated.pieces[i];
         else
             kept.missing = VALUE_UNKNOWN_PLACE;
     }
+    return kept;
+}
+
+struct location tracked_at_entry(const struct prototype *prototype, size_t index, bool with_stack,
+                                 struct arena *arena)
+{
+    struct location kept =
+        pieces_that(with_stack ? holds_at_entry : holds_off_stack, prototype, index, arena);
+    struct piece *pieces = (struct piece *)kept.pieces;
     /* LLVM names just the first register of a 128-bit integer. */
     if (kept.count == 1 && pieces->kind == PIECE_REGISTER &&
         pieces->size > abi_register_size(pieces->reg))
@@ -153,15 +170,5 @@ static bool holds_in_copy(const struct prototype *prototype, const struct parame
 struct location tracked_in_copy(const struct prototype *prototype, size_t index,
                                 struct arena *arena)
 {
-    const struct parameter *parameter = &prototype->parameters[index];
-    struct location stated = parameter->location;
-    struct piece *pieces = ARENA_NEW(arena, struct piece, stated.count);
-    struct location kept = {pieces, 0, stated.missing};
-    for (size_t i = 0; i < stated.count; i++) {
-        if (holds_in_copy(prototype, parameter, &stated.pieces[i]))
-            pieces[kept.count++] = stated.pieces[i];
-        else
-            kept.missing = VALUE_UNKNOWN_PLACE;
-    }
-    return kept;
+    return pieces_that(holds_in_copy, prototype, index, arena);
 }
