@@ -196,6 +196,19 @@ def test_a_declared_struct_with_two_meanings(rival):
     assert "layout of struct door is not known" in refusal(program, "-A", "pass@*door")
 
 
+def test_structs_that_differ_only_in_what_they_point_to():
+    files = [build_text(f"{tag}.c", f"""
+        struct {tag} {{ {member} x; }};
+        struct node {{ struct {tag} *data; }};
+        void use_{tag}(struct node *n) {{}}""", "-c")
+             for tag, member in [("whole", "long"), ("real", "double")]]
+    program = build_text("nodes.c", """
+        struct node;
+        __attribute__((weak)) void pass(struct node *n) {}
+        int main(void) { pass(0); }""", *files)
+    assert "layout of struct node is not known" in refusal(program, "-A", "pass@n->data->x")
+
+
 def test_a_rust_closure_has_a_parameter_that_is_not_listed():
     program = build_text("closure.rs", """
         fn main() {

@@ -16,6 +16,22 @@ static uint64_t mix_name(uint64_t hash, Dwarf_Die *die)
     return mix(hash, map_hash(name, strlen(name)));
 }
 
+/** Goes through pointers and arrays, as far as a base type or a tag. */
+static uint64_t mix_type(uint64_t hash, Dwarf_Die type)
+{
+    for (int steps = 0;
+         steps < NESTING_MAX && die_reference(&type, DW_AT_type, &type) && type_peel(&type);
+         steps++) {
+        int tag = dwarf_tag(&type);
+        if (tag == DW_TAG_base_type)
+            return mix(mix(hash, dwarf_bytesize(&type)), die_number(&type, DW_AT_encoding, 0));
+        if (tag != DW_TAG_pointer_type && tag != DW_TAG_array_type)
+            return mix_name(hash, &type);
+        hash = mix(hash, tag);
+    }
+    return hash;
+}
+
 /** Of what every compiler says alike: they spell base types differently, for one. */
 static uint64_t fingerprint(Dwarf_Die *definition)
 {
@@ -26,11 +42,7 @@ static uint64_t fingerprint(Dwarf_Die *definition)
             dwarf_hasattr(&child, DW_AT_declaration) || dwarf_hasattr(&child, DW_AT_artificial))
             continue;
         hash = mix(mix_name(hash, &child), die_number(&child, DW_AT_bit_size, 0));
-        Dwarf_Die type;
-        if (die_reference(&child, DW_AT_type, &type) && type_peel(&type))
-            hash = dwarf_tag(&type) == DW_TAG_base_type
-                       ? mix(mix(hash, dwarf_bytesize(&type)), die_number(&type, DW_AT_encoding, 0))
-                       : mix(hash, dwarf_tag(&type) == DW_TAG_pointer_type);
+        hash = mix_type(mix(hash, die_number(&child, DW_AT_const_value, 0)), child);
     }
     return hash;
 }
@@ -107,12 +119,13 @@ bool debug_definition(struct debug *debug, Dwarf_Die *declaration, Dwarf_Die *ou
     if (!die_put_name(debug, declaration, &name))
         return false;
     struct named all = lookup_anywhere(debug, CATEGORY_TAGGED, buffer_text(&name));
-    *out = all.die;
-    if (!out->addr || !all_are_alike(&all))
+    if (!all.die.addr || !all_are_alike(&all))
         return false;
-    for (struct named *each = &all; each; each = each->next)
-        if (can_be_meant(debug, declaration, &each->die))
+    for (struct named *each = &all; each; each = each->next) {
+        *out = each->die;
+        if (can_be_meant(debug, declaration, out))
             return true;
+    }
     return false;
 }
 
