@@ -315,7 +315,8 @@ static void infer_alignment(struct ctype *type)
         while (own > 1 && ((!member->bit_size && start % own) || type->size % own))
             own /= 2;
         type->alignment = own > type->alignment ? own : type->alignment;
-        if (!member->type->may_be_packed && own > unpacked)
+        bool is_padded_for = start > end && start - end >= own / 2;
+        if ((is_padded_for || !member->type->may_be_packed) && own > unpacked)
             unpacked = own;
         uint64_t stop = member->bit_size ? (member->bit_offset + member->bit_size + 7) / 8
                                          : start + member->type->size;
