@@ -197,12 +197,6 @@ bool arch_is_signal_context(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS], rem
            fpregs - address < 1024;
 }
 
-/* The number is that of the thread's last exception; 3 is a breakpoint's, and 0 also means none. */
-bool arch_context_may_be_fault(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS])
-{
-    return words[CONTEXT_WORD(REG_TRAPNO)] > 3;
-}
-
 remote_addr arch_context_pc_address(remote_addr context)
 {
     return context + 8 * CONTEXT_WORD(REG_RIP);

@@ -9,7 +9,7 @@ x86_relay:
         syscall
         mov     %rax, %r11
         test    %rax, %rax
-        jle     x86_relay_leaving
+        jl      x86_relay_leaving
         mov     RELAY_THEN(%rsp), %rax
         test    %rax, %rax
         jz      x86_relay_leaving

@@ -94,6 +94,8 @@ static struct error *arm_held(struct space *space)
     procfs_status(space->memory.tid, &status);
     space->handles_trap = status.caught & TRAP_BIT;
     TRY(inject_or_fall_back(space));
+    /* A handler that was set for one trap only can still be running. */
+    space->handles_trap |= (space->processes.items[0]->trap_action.flags & SA_RESETHAND) != 0;
     TRY(actions_strip(space->processes.items[0], status.caught));
     space->armed = true;
     vec_foreach(thread, &space->threads)

@@ -135,7 +135,6 @@ struct error *space_leave(struct space *space)
 {
     pid_t pid = space->processes.len ? space->processes.items[0]->pid : 0;
     space->chore = CHORE_LEAVE;
-
     jump_fall_silent(space);
     vec_foreach(process, &space->processes)
         calls_end_all(*process, NULL, EXIT_CUT);

@@ -18,7 +18,6 @@
 #define TICK (25 * MILLISECOND)
 
 enum {
-
     TICKS_PER_CHECK = 8,
     ORPHAN_TICKS = 80
 };

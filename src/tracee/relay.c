@@ -35,7 +35,7 @@ struct errand {
 struct transfer {
     long number;
     int flags;
-    bool is_on_terminal;
+    struct descriptor file;
     size_t count;
     struct piece pieces[MOST_PIECES];
 };
@@ -139,7 +139,7 @@ static bool plan(const struct memory *memory, pid_t tid, const struct blocked_ca
         out->flags & ~(MSG_WAITALL | MSG_NOSIGNAL | MSG_MORE | MSG_EOR) || !advance(out, done))
         return false;
     struct descriptor file = descriptor_examine(tid, (int)call->arguments[0]);
-    out->is_on_terminal = file.is_terminal;
+    out->file = file;
     if (out->number == SYS_recvmsg)
         return file.is_stream && !file.receiving_timeout;
     /* A socket raises no SIGPIPE once part of a call has been sent. */
@@ -161,7 +161,7 @@ bool relay_has_room(const struct memory *memory, const struct layout *layout)
 bool relay_hides_a_stop(const struct memory *memory, pid_t tid, const struct blocked_call *call)
 {
     struct transfer transfer;
-    return plan(memory, tid, call, 0, &transfer) && !transfer.is_on_terminal;
+    return plan(memory, tid, call, 0, &transfer) && !transfer.file.is_terminal;
 }
 
 static bool plan_stopped(const struct memory *memory, pid_t tid, const struct regs *regs,
@@ -247,7 +247,8 @@ void relay_finish(const struct relay_job *job)
     frame->then[1] = is_on_socket ? stack + offsetof(struct errand, message) : pieces;
     frame->then[2] = is_on_socket ? (uint64_t)rest.flags : rest.count;
     frame->vetoes = POLLNVAL | (is_on_socket ? POLLERR : 0);
-    enter(job, &regs, &errand, size, -1);
+    /* A shutdown wakes a local socket's senders, but no poll. */
+    enter(job, &regs, &errand, size, rest.file.is_local && rest.number == SYS_sendmsg ? 0 : -1);
 }
 
 bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, long expiry)
@@ -268,7 +269,7 @@ bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, lo
 bool relay_has_polled(const struct layout *layout, const struct regs *regs)
 {
     return place_of(layout) && arch_pc(regs) == place_of(layout) + ARCH_SYSCALL_SIZE &&
-           arch_syscall_result(regs) > 0;
+           arch_syscall_result(regs) >= 0;
 }
 
 bool relay_leave(const struct memory *memory, const struct layout *layout, struct regs *regs,

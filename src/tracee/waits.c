@@ -61,7 +61,6 @@ static const struct fragile_call *fragile_call(long number)
 
 static bool may_time_out(const struct fragile_call *call, pid_t tid, uint64_t argument)
 {
-
     switch (call->kind) {
     case TIMEOUT_MILLISECONDS:
         return (int)argument > 0;
@@ -224,9 +223,9 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
     uint64_t now = clock_now();
     uint64_t left = wait->deadline > now ? wait->deadline - now : 0;
     bool connects = call->kind == TIMEOUT_CONNECTING;
-    /* A local socket's attempt does not outlive its call, so there is nothing to poll for. */
-    bool is_local =
-        connects && descriptor_examine(tid, (int)arch_syscall_argument(&regs, 0)).is_local;
+    /* A poll would not see all that ends a local socket's connect or send. */
+    bool is_local = (connects || call->kind == TIMEOUT_SENDING) &&
+                    descriptor_examine(tid, (int)arch_syscall_argument(&regs, 0)).is_local;
     long expiry = connects && !is_local ? -EINPROGRESS : -EAGAIN;
     if (is_on_socket(call) && relay && !is_local &&
         relay_wait(relay, call->kind == TIMEOUT_RECEIVING ? POLLIN : POLLOUT, wait->deadline,

@@ -47,28 +47,35 @@ def test_other_busy_programs(kind, engine, scale, tally):
     tally(f"{engine}: {cycles} cycles on the {kind} target, with no fault")
 
 
-def test_in_the_middle_of_each_scenario(engine, rng, scale, tally):
+def disturb(source, scenario, cycles, engine, rng):
     """The rounds never stop, so attach and detach fall wherever the program happens to be."""
-    def disturb(source, scenario):
-        with Target(build(source), scenario) as target, ThreadPoolExecutor(1) as driver:
-            enough = threading.Event()
-            rounds = driver.submit(run_rounds, target, enough)
-            try:
-                for _ in range(scale(2, 20)):
-                    with attach(target, engine, *TRACED):
-                        time.sleep(rng.uniform(0, 0.005))
-                    calls()
-                    shutil.rmtree("ptracer.data.1")
-            finally:
-                enough.set()
-                rounds.result()
+    with Target(build(source), scenario) as target, ThreadPoolExecutor(1) as driver:
+        enough = threading.Event()
+        rounds = driver.submit(run_rounds, target, enough)
+        try:
+            for _ in range(cycles):
+                with attach(target, engine, *TRACED):
+                    time.sleep(rng.uniform(0, 0.005))
+                calls()
+                shutil.rmtree("ptracer.data.1")
+        finally:
+            enough.set()
+            rounds.result()
 
+
+def test_in_the_middle_of_each_scenario(engine, rng, scale, tally):
     cases = scale(rng.sample(scenarios(), 8), scenarios())
     failures = [f"{source.stem}.{scenario}: {failure}" for source, scenario in cases
-                if (failure := failure_of(lambda: disturb(source, scenario)))]
+                if (failure := failure_of(
+                    lambda: disturb(source, scenario, scale(2, 20), engine, rng)))]
     tally(f"{engine}: {len(cases) - len(failures)} of {len(cases)} awkward programs were attached "
           "to and left in mid-scenario, with no fault")
     assert not failures, "\n".join(failures)
+
+
+@pytest.mark.parametrize("scenario", ["handled_once", "ignoring_survives_exec"])
+def test_while_the_action_for_sigtrap_changes(scenario, rng):
+    disturb("hazards/own_traps.c", scenario, 8, "--engine=trap", rng)
 
 
 def run_rounds(target, enough):

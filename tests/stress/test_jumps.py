@@ -55,6 +55,7 @@ def test_specs_change_between_jumps_and_traps(scale, tally):
             for _ in range(rounds):
                 ptracer("-p", target.pid, "--pending", *next(changes))
                 target.advance(100)
+            target.advance(2 * EVERY)
         target.advance()
     assert check_sparse(calls(fn="traced_step"))
     tally(f"jump: {rounds} changes of spec at full speed, with no call missed or doubled")

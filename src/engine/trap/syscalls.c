@@ -165,9 +165,9 @@ static bool serve_exec(struct thread *thread, const struct site *site, int direc
     memory_read_some(&thread_space(thread)->memory, path_address, path, PATH_MAX);
     struct process *process = thread->process;
     bool gains = !permission_is_full() && permission_exec_gains(thread->tid, directory, path);
-    /* An exec keeps an ignored signal ignored, and we shall not be there to do that for SIGTRAP. */
-    if ((gains || process->muted) && process->guest && process->guarded &&
-        process->trap_action.handler == (uintptr_t)SIG_IGN)
+    /* An exec keeps an ignored signal ignored, and we may not be there to do that for SIGTRAP. If
+     * it fails, guard_check puts the guard back. */
+    if (process->guarded && process->trap_action.handler == (uintptr_t)SIG_IGN)
         error_free(actions_exchange(process, SIGTRAP, &process->trap_action, NULL));
     if (!gains)
         return false;

@@ -185,7 +185,7 @@ static bool in_bulk_sendmsg(struct wait *wait)
     return sendmsg(wait->ends[0], &message, 0) == BULK;
 }
 
-/* Its peer closes, which gives the count so far and no SIGPIPE. */
+/* Its peer shuts down, which gives the count so far and no SIGPIPE. */
 static bool in_broken_write(struct wait *wait)
 {
     sigset_t pending;
@@ -258,7 +258,8 @@ static void open_ends(struct wait *wait)
     cfmakeraw(&raw);
     if (wait->kind->waits_well == in_bulk_terminal) {
         REQUIRE(openpty(&ends[1], &ends[0], NULL, &raw, NULL) == 0);
-    } else if (wait->kind->waits_well == in_bulk_pipe) {
+    } else if (wait->kind->waits_well == in_bulk_pipe ||
+               wait->kind->waits_well == in_alarmed_write) {
         int both[2];
         REQUIRE(pipe(both) == 0);
         ends[0] = both[1], ends[1] = both[0];
@@ -289,7 +290,7 @@ static void end_wait(struct wait *wait)
     if (!strncmp(wait->kind->name, "bulk", 4))
         take_bulk(wait->ends[1]);
     else if (wait->kind->waits_well == in_broken_write)
-        shutdown(wait->ends[1], SHUT_RDWR);
+        shutdown(wait->ends[1], SHUT_RD);
     else if (wait->kind->waits_well == in_reset_recv)
         close(wait->ends[1]);
     else if (wait->kind->waits_well == in_alarmed_write)
