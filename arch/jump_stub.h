@@ -201,5 +201,11 @@ bool arch_is_plain_return(struct bytes code);
 /** Whether the words, from `address` on some thread's stack, are a signal frame's context. */
 bool arch_is_signal_context(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS], remote_addr address);
 
+/** Whether its signal may have come from a fault. One from elsewhere can look the same. */
+bool arch_context_may_be_fault(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS]);
+
+/** Whether the first instruction can fault in a way that its signal frame does not show. */
+bool arch_faults_unmarked(struct bytes code);
+
 /** Where a context keeps the address that its thread goes on from. */
 remote_addr arch_context_pc_address(remote_addr context);

@@ -1,4 +1,5 @@
 /* A thread's side of stubs: its ring, and the ways out of a stub and into one. */
+#include "arch/x86_64/decode.h"
 #include "arch/x86_64/jump_frame.h"
 
 #include <asm/hwcap2.h>
@@ -195,6 +196,18 @@ bool arch_is_signal_context(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS], rem
     uint64_t fpregs = words[offsetof(ucontext_t, uc_mcontext.fpregs) / 8];
     return words[CONTEXT_WORD(REG_CSGSFS)] == 0x002b000000000033 && fpregs % 64 == 0 &&
            fpregs - address < 1024;
+}
+
+/* The number is that of the thread's last exception; 3 is a breakpoint's, and 0 also means none. */
+bool arch_context_may_be_fault(const uint64_t words[ARCH_SIGNAL_CONTEXT_WORDS])
+{
+    return words[CONTEXT_WORD(REG_TRAPNO)] > 3;
+}
+
+bool arch_faults_unmarked(struct bytes code)
+{
+    const cs_insn *decoded = x86_disassemble(code, 0);
+    return decoded && (decoded->id == X86_INS_DIV || decoded->id == X86_INS_IDIV);
 }
 
 remote_addr arch_context_pc_address(remote_addr context)

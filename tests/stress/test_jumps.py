@@ -52,10 +52,10 @@ def test_specs_change_between_jumps_and_traps(scale, tally):
     rounds = scale(12, 1200)
     with Busy("ticking", flat_out=True) as target:
         with attach(target, "--engine=jump", *sparse()):
+            target.advance(EVERY)
             for _ in range(rounds):
                 ptracer("-p", target.pid, "--pending", *next(changes))
                 target.advance(100)
-            target.advance(2 * EVERY)
         target.advance()
     assert check_sparse(calls(fn="traced_step"))
     tally(f"jump: {rounds} changes of spec at full speed, with no call missed or doubled")

@@ -213,14 +213,14 @@ static void draft_patch(struct drafter *drafter, struct patch *patch)
         posts_give_up(space, setback->duty, setback->reason);
 }
 
-/* The handler of a fault can step over the instruction, and a frame does not say if it is one. */
 static void label_frame(struct drafter *drafter, const struct position *frame)
 {
     remote_addr pc = arch_pc(&frame->regs);
     const struct module *module = module_of_code(drafter->space, pc);
     struct instruction step;
     map_put(&drafter->labels, pc, drafter);
-    if (module && arch_decode(module_bytes_at(module, pc), pc, &step))
+    struct bytes code = module ? module_bytes_at(module, pc) : (struct bytes){0};
+    if ((frame->may_be_fault || arch_faults_unmarked(code)) && arch_decode(code, pc, &step))
         map_put(&drafter->labels, pc + step.length, drafter);
 }
 

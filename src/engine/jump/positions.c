@@ -29,6 +29,7 @@ static remote_addr scan_stack(struct thread *thread, remote_addr sp, size_t dept
             struct position position = {thread, .context = at + 8 * i};
             arch_set_pc(&position.regs, arch_context_pc(context));
             arch_set_sp(&position.regs, arch_context_sp(context));
+            position.may_be_fault = arch_context_may_be_fault(words + i);
             vec_push(out, position);
             if (span_holds(arch_context_stack(context), position.context) &&
                 !span_holds(arch_context_stack(context), arch_context_sp(context)))

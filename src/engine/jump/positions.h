@@ -9,6 +9,7 @@ struct position {
     struct regs regs;
     struct stub_place place; /* once it has been taken out of a stub */
     bool has_moved;
+    bool may_be_fault; /* of a signal frame, whose handler may then step over the instruction */
 };
 
 struct positions {
