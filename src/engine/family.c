@@ -5,6 +5,7 @@
 #include "engine/calls.h"
 #include "engine/jump/jump.h"
 #include "engine/modules.h"
+#include "engine/probes.h"
 #include "engine/stops.h"
 #include "engine/tracks.h"
 #include "engine/trap/exits.h"
@@ -244,6 +245,8 @@ static void adopt(struct thread *parent, pid_t tid, struct stop first)
     masks_inherit(child, parent);
     if (!(flags & CLONE_VM))
         tracks_inherit(child, parent);
+    if (!(flags & CLONE_VM) && !thread_engine(parent)->swept)
+        probes_place(process->space); /* before its first instruction */
     if (first.kind != STOP_NONE)
         stop_serve(thread_engine(parent), first);
 }

@@ -9,6 +9,8 @@
 #include "engine/trap/scratch.h"
 #include "engine/trap/sites.h"
 
+#include <errno.h>
+
 const struct module *module_of_code(const struct space *space, remote_addr address)
 {
     const struct module *module = layout_find(&space->layout, address);
@@ -178,7 +180,9 @@ struct error *modules_survey(struct space *space)
     if (words[1])
         return error_new("it is a 32-bit program, and ptracer traces only 64-bit ones");
     modules_update(space);
-    return NULL;
+    /* If the thread has ended meanwhile, files have been missed. */
+    bool has_memory = procfs_read(space->memory.tid, "auxv", &auxv) && auxv.len;
+    return has_memory ? NULL : error_numbered(ESRCH, "it has exited");
 }
 
 void modules_inherit(struct space *space, const struct space *parent)
