@@ -136,6 +136,8 @@ def test_irregular_calls_are_shown_as_such():
 def test_a_range_within_a_rest_shows_its_part_of_it():
     script = Script()
     with script.inside("f", own=10_000):
+        for _ in range(3):
+            script.call("h")
         script.event("throttled", **script.define("g"), count=90, dur=9000)
     script.store(chunk=1)
     row = report("-r", "4us~5us")[0]

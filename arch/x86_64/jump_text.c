@@ -187,14 +187,7 @@ void arch_text_free(struct text *text)
 void arch_text_callers(const struct text *text, file_addr function, size_t most, file_addrs *out)
 {
     uint64_t callee = function - text->code.start;
-    size_t low = 0;
-    for (size_t high = text->calls.len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (text->calls.items[middle].callee < callee)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = bisect(at, text->calls.len, text->calls.items[at].callee < callee);
     for (; most && low < text->calls.len && text->calls.items[low].callee == callee; low++, most--)
         vec_push(out, text->code.start + text->calls.items[low].after);
 }
@@ -202,14 +195,7 @@ void arch_text_callers(const struct text *text, file_addr function, size_t most,
 bool x86_body_find(const struct body *body, file_addr address, size_t *out)
 {
     uint64_t offset = address - body->extent.start;
-    size_t low = 0;
-    for (size_t high = body->lines.len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (body->lines.items[middle].offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = bisect(at, body->lines.len, body->lines.items[at].offset < offset);
     *out = low;
     return low < body->lines.len && body->lines.items[low].offset == offset;
 }

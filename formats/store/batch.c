@@ -134,6 +134,9 @@ void batch_add(struct batch *batch, const struct event *event, uint32_t definiti
     if (event->kind == EVENT_ENTER)
         lane_enter(lane, event->ts, definition, event->depth);
     add_time(batch, COLUMN_OTHER_TIMES, event->ts);
+    /* So that a reader of any time within the rest loads this chunk. */
+    if (event->kind == EVENT_THROTTLED && event->ts - event->dur < batch->header.min_ts)
+        batch->header.min_ts = event->ts - event->dur;
     if (event->kind <= EVENT_INLINE)
         add_values(batch, 2 * definition, event->values);
 }

@@ -194,7 +194,7 @@ static void give_up(struct source *source, const struct chunk *chunk, uint32_t c
                   end - count + 1, end, chunk->offset);
 }
 
-/* A rest is recorded at its end, so the first chunk after the range can tell of one within it. */
+/* A rest is recorded at its end, and version 0.1.0 left its start out of the chunk's times. */
 static bool is_in_range(const struct source *source, size_t index)
 {
     const struct chunk *chunks = ((const struct binary *)source->state)->chunks.items;

@@ -74,6 +74,23 @@
     ((vec)->len ? qsort((vec)->items, (vec)->len, sizeof(__typeof__(*(vec)->items)), compare) \
                 : (void)0)
 
+/**
+ * A binary search of `count` sorted things: the first `index` for which `is_before`, an expression
+ * of it, is false, or else `count`.
+ */
+#define bisect(index, count, is_before)               \
+    ({                                                \
+        size_t low_ = 0;                              \
+        for (size_t high_ = (count); low_ < high_;) { \
+            size_t index = low_ + (high_ - low_) / 2; \
+            if (is_before)                            \
+                low_ = (index) + 1;                   \
+            else                                      \
+                high_ = (index);                      \
+        }                                             \
+        low_;                                         \
+    })
+
 /** For vec_sort and qsort. */
 static inline int vec_compare_u64(const void *one, const void *other)
 {

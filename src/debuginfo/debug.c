@@ -32,14 +32,7 @@ void ranges_sort(code_ranges *ranges)
 
 struct code_range *ranges_find(const code_ranges *ranges, file_addr address)
 {
-    size_t low = 0, high = ranges->len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = bisect(at, ranges->len, ranges->items[at].start <= address);
     return low && address < ranges->items[low - 1].end ? &ranges->items[low - 1] : NULL;
 }
 

@@ -45,18 +45,13 @@ static file_addr prologue_end(const struct locator *locator)
 {
     const struct function *function = locator->function;
     Dwarf_Lines *lines;
-    size_t count = 0, low = 0;
+    size_t count = 0;
     if (dwarf_getsrclines(&locator->unit->die, &lines, &count))
         return function->address;
     Dwarf_Addr address;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (dwarf_lineaddr(dwarf_onesrcline(lines, middle), &address) == 0 &&
-            address < function->address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = bisect(at, count,
+                        dwarf_lineaddr(dwarf_onesrcline(lines, at), &address) == 0 &&
+                            address < function->address);
     for (; low < count; low++) {
         bool ends;
         Dwarf_Line *line = dwarf_onesrcline(lines, low);

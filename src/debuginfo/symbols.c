@@ -150,14 +150,7 @@ const struct symbol *symbol_holding(struct image *image, file_addr address)
 {
     image_load_symbols(image);
     struct symbol **symbols = image->symbols.items;
-    size_t low = 0, high = image->symbols.len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols[middle]->function.address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = bisect(at, image->symbols.len, symbols[at]->function.address <= address);
     if (!low--)
         return NULL;
     file_addr start = symbols[low]->function.address;

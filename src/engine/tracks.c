@@ -55,16 +55,7 @@ uint64_t track_key(const struct thread *thread, remote_addr frame)
 /* The index of the first region that ends above `address`. */
 static size_t region_index(const struct process *process, remote_addr address)
 {
-    size_t low = 0;
-    size_t high = process->regions.len;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (process->regions.items[middle]->stack.end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(at, process->regions.len, process->regions.items[at]->stack.end <= address);
 }
 
 static void region_remove(struct process *process, size_t index)

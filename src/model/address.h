@@ -1,3 +1,4 @@
+/* Addresses in a target and in its files. */
 #pragma once
 
 #include <stdint.h>

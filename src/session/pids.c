@@ -2,8 +2,6 @@
 
 #include "tracee/procfs.h"
 
-#include <dirent.h>
-
 bool pids_include(const struct pids *pids, pid_t pid)
 {
     vec_foreach(each, pids)
@@ -61,16 +59,14 @@ void pids_add_descendants(struct pids *pids)
         pid_t pid, parent;
     };
     VEC(struct kin) all = {0};
-    DIR *proc = opendir("/proc");
-    if (!proc)
-        return;
-    for (const struct dirent *entry; (entry = readdir(proc));) {
-        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+    pid_list processes = {0};
+    procfs_processes(&processes);
+    vec_foreach(pid, &processes) {
         struct status status;
-        if (pid > 0 && !is_ours(pid) && status_if_alive(pid, &status))
-            vec_push(&all, (struct kin){pid, status.parent});
+        if (!is_ours(*pid) && status_if_alive(*pid, &status))
+            vec_push(&all, (struct kin){*pid, status.parent});
     }
-    closedir(proc);
+    vec_free(&processes);
 
     for (size_t i = 0; i < pids->len; i++)
         vec_foreach(kin, &all)

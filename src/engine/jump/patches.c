@@ -46,15 +46,7 @@ void texts_free(struct jump_engine *jumps)
 /* The index of the first patch that ends above `address`. */
 static size_t index_of(const struct jump *jump, remote_addr address)
 {
-    size_t low = 0;
-    for (size_t high = jump->patches.len; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (jump->patches.items[middle]->span.end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return bisect(at, jump->patches.len, jump->patches.items[at]->span.end <= address);
 }
 
 struct patch *patches_find(const struct jump *jump, remote_addr address)
