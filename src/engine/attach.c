@@ -203,6 +203,8 @@ static struct error *persist(struct error *attempt(struct engine *, pid_t), stru
         }
         if (!err || (err->number != ESRCH && err->number != ENOENT && err->number != EPERM))
             break;
+        spaces_collect(
+            engine); /* with the claim on its memory, which the next try would wait for */
         clock_sleep(MILLISECOND);
     }
     return attach_error(err, pid);

@@ -16,6 +16,8 @@
 #define POLLING_TIME (60 * MICROSECOND)
 #define WAKE_FD_INTERVAL (250 * MICROSECOND)
 #define TICK (25 * MILLISECOND)
+/* Each waking takes a core from somebody, which a target that only logs to its rings would feel. */
+#define LONG_TICK (90 * MILLISECOND)
 
 enum {
     TICKS_PER_CHECK = 8,
@@ -24,8 +26,10 @@ enum {
 
 static void tick(struct engine *engine, uint64_t now)
 {
-    engine->next_tick = now + TICK;
     jump_poll(engine, true);
+    engine->next_tick = now + (engine->has_drained && !engine->has_served ? LONG_TICK : TICK);
+    engine->has_drained = engine->has_served = false;
+    uint64_t began = overhead_begin_upkeep(engine);
     sleepers_observe(engine);
     if (engine->tick_count > ORPHAN_TICKS)
         family_release_orphans(engine, engine->tick_count - ORPHAN_TICKS);
@@ -34,6 +38,7 @@ static void tick(struct engine *engine, uint64_t now)
         guard_check(engine->spaces.items[i]);
         sites_check(engine->spaces.items[i]);
     }
+    overhead_end_upkeep(engine, began);
 }
 
 static void settle(struct engine *engine)
@@ -44,6 +49,7 @@ static void settle(struct engine *engine)
 
 static void serve(struct engine *engine, struct stop stop)
 {
+    engine->has_served = true;
     stop_serve(engine, stop);
     settle(engine);
 }
@@ -57,11 +63,10 @@ static bool keep_accounts(struct engine *engine, uint64_t now)
     return jump_poll(engine, false);
 }
 
+/* The budget needs no waking of its own: it is only spent while the loop is awake. */
 static uint64_t earliest_duty(const struct engine *engine, uint64_t deadline)
 {
-    uint64_t review = budget_deadline(&engine->budget);
-    uint64_t own = review < engine->next_tick ? review : engine->next_tick;
-    return own < deadline ? own : deadline;
+    return engine->next_tick < deadline ? engine->next_tick : deadline;
 }
 
 /* Asked for any thread, the kernel always looks in the same order, and the last would starve. */
@@ -83,6 +88,7 @@ void engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
     engine->yielded = false;
     chores_settle(engine);
     engine->is_running = true;
+    overhead_end_upkeep(engine, engine->paused_at);
     uint64_t now = clock_now();
     uint64_t last_stop = 0;
     uint64_t last_look = now;
@@ -114,6 +120,7 @@ void engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
     engine->is_running = false;
     jump_drain_all(engine);
     overhead_report_all(engine); /* a session may end now */
+    engine->paused_at = overhead_begin_upkeep(engine);
 }
 
 void engine_yield(struct engine *engine)

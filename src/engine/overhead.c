@@ -82,9 +82,41 @@ static void warn(struct engine *engine)
     engine->listener.slowed(engine->listener.context, probe_of(gauge)->request.owner, percent);
 }
 
+static uint64_t processor_time(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * SECOND + used.tv_nsec;
+}
+
+uint64_t overhead_begin_upkeep(const struct engine *engine)
+{
+    return engine->budget.limit ? processor_time() : 0;
+}
+
+void overhead_end_upkeep(struct engine *engine, uint64_t began)
+{
+    if (engine->budget.limit)
+        engine->work_charged =
+            began ? engine->work_charged + processor_time() - began : processor_time();
+}
+
+/* Cold caches and thousands of probes can make our work far dearer than the estimates. */
+static void charge_excess(struct engine *engine)
+{
+    struct budget *budget = &engine->budget;
+    if (!budget->limit || !engine->is_running)
+        return;
+    uint64_t used = processor_time();
+    if (budget->spent && used > engine->work_charged + budget->spent)
+        budget_charge_all(budget, used - engine->work_charged - budget->spent);
+    engine->work_charged = used;
+}
+
 void overhead_review(struct engine *engine, uint64_t now)
 {
     struct gauges changed = {0};
+    charge_excess(engine);
     budget_review(&engine->budget, now, &changed);
     vec_foreach(gauge, &changed) {
         struct probe *probe = probe_of(*gauge);

@@ -35,6 +35,13 @@ static inline void overhead_charge_record(struct engine *engine, struct probe *p
 /** For the time that all threads of a target stood still. */
 void overhead_charge_pause(struct engine *engine, uint64_t length);
 
+/**
+ * The processor time that the engine uses counts against a limit, except between these two. The
+ * second takes what the first returned.
+ */
+uint64_t overhead_begin_upkeep(const struct engine *engine);
+void overhead_end_upkeep(struct engine *engine, uint64_t began);
+
 /** From the main loop, once the budget's deadline has come. */
 void overhead_review(struct engine *engine, uint64_t now);
 

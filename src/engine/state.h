@@ -212,6 +212,7 @@ struct engine {
     bool detaching;
     bool is_running; /* in engine_run */
     uint64_t next_tick, tick_count;
+    bool has_served, has_drained; /* a stop, and a ring, since the last tick */
     uint64_t generations, tracks;
 
     struct map files;   /* the shelf: by identity of the file */
@@ -224,7 +225,9 @@ struct engine {
 
     struct jump_engine *jump; /* made on first use */
     struct budget budget;
-    pid_t last_charged; /* a thread */
+    uint64_t work_charged; /* how much of its thread's processor time the budget has been told of */
+    uint64_t paused_at;    /* that time when engine_run last returned */
+    pid_t last_charged;    /* a thread */
     struct pace_mark pace_mark;
     bool has_warned; /* of a slowdown */
 };

@@ -13,9 +13,13 @@ from functools import partial
 
 from harness import start, wait_until
 from harness.measure import show
-from harness.paired import SLICE, pin, show_slowdown, take_turns, two_cores
+from harness.paired import pin, show_slowdown, take_turns, two_cores
 from harness.procfs import states_of
 from harness.redis import Redis
+
+
+# Stopping and continuing a tracer wakes all its threads, which shorter turns would charge to it.
+TURN = 0.1
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,9 @@ def take_turn(client, tracer):
     processes = [tracer, client] if tracer else [client]
     for process in processes:
         process.send_signal(signal.SIGCONT)
-    time.sleep(SLICE)
+    time.sleep(TURN)
     while tracer and states_of(tracer.pid) & {"R", "D"}:
-        time.sleep(SLICE / 20)
+        time.sleep(TURN / 100)
     for process in reversed(processes):
         process.send_signal(signal.SIGSTOP)
 

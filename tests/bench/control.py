@@ -60,4 +60,4 @@ def paused(pid):
 def measure():
     commands()
     if have("redis-server") and have("redis-benchmark"):
-        compare_in_turns([Setup("redis-benchmark, paused", paused, at_most=1)], 12 * ROUNDS, 0.5)
+        compare_in_turns([Setup("redis-benchmark, paused", paused, at_most=1)], 4 * ROUNDS, 1)

@@ -23,7 +23,8 @@ def time_round(words):
         words[COLLECTS], words[COLLECTED] = collects, 0
         target.ask(f"calls {CALLS_A_TURN}")
         words[COLLECTS] = False
-        assert words[COLLECTED] >= 2 * CALLS_A_TURN if collects else not words[COLLECTED]
+        # A wait that began before the switch goes by the old setting.
+        assert abs(words[COLLECTED] - collects * 2 * CALLS_A_TURN) < CALLS_A_TURN / 10
 
     library = build("situations/collecting.c", "-shared", "-fPIC")
     with Target(build("situations/logged.c")) as target:

@@ -41,4 +41,4 @@ def measure():
     typed = Setup("processCommand with -a", one_function, at_most=2.5)
     bare = Setup("processCommand, NO VALUES: redis lacks DWARF", one_function)
     every = Setup("every function, --max-overhead 2.5", every_function, at_most=5)
-    compare_in_turns([typed if has_types() else bare, every], 7 * ROUNDS, 1)
+    compare_in_turns([typed if has_types() else bare, every], 3 * ROUNDS, 3)

@@ -1,10 +1,10 @@
 /* Draining. Rings are merged by time: a coroutine can enter on one thread and leave on another. */
+#include "base/clock.h"
 #include "engine/jump/records.h"
 #include "engine/jump/tolls.h"
 
-enum {
-    TICKS_PER_FORGETTING = 4
-};
+/* With a tick to follow, that makes about 100 ms. */
+#define PAGE_MEMORY (80 * MILLISECOND)
 
 static void sift_down(struct lane **heap, size_t count, size_t at)
 {
@@ -52,6 +52,7 @@ void jump_drain(struct space *space, struct thread *stopped)
     if (!jump || jump->is_silent || !has_news(jump))
         return;
     struct jump_engine *jumps = space->engine->jump;
+    space->engine->has_drained = true;
     timebase_advance(&jumps->timebase, instant_now());
     struct drain drain = {
         .engine = space->engine,
@@ -97,9 +98,11 @@ bool jump_poll(struct engine *engine, bool is_tick)
         tolls_collect(engine->spaces.items[i]);
     vec_foreach(keeper, &jumps->keepers.all)
         keeper_listen(*keeper, !jumps->is_busy);
-    if (is_tick && ++jumps->ticks % TICKS_PER_FORGETTING == 0)
+    if (is_tick && clock_now() - jumps->forgot_at >= PAGE_MEMORY) {
+        jumps->forgot_at = clock_now();
         vec_foreach(space, &engine->spaces)
             for (size_t i = 0; (*space)->jump && i < (*space)->jump->lanes.len; i++)
                 ring_forget_pages(&(*space)->jump->lanes.items[i]->ring, false);
+    }
     return jumps->is_busy;
 }

@@ -188,6 +188,6 @@ struct jump_engine {
     struct series_room series;
     uint64_t salts;
     uint32_t ring_size;
-    unsigned ticks;
+    uint64_t forgot_at; /* when the rings last forgot which pages are readable */
     bool is_busy;
 };

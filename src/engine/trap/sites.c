@@ -8,7 +8,8 @@
 #include <errno.h>
 
 enum {
-    LOOKS_PER_CHECK = 32
+    LOOKS_PER_CHECK = 32,
+    ENTRIES_PER_CHECK = 1024
 };
 
 static trap_word original_of(const struct site *site)
@@ -306,7 +307,8 @@ static bool is_lost(const struct space *space, const struct site *site)
 static bool has_lost_any(struct space *space)
 {
     size_t looks = 0;
-    for (size_t i = 0; i < space->sites.cap && looks < LOOKS_PER_CHECK; i++) {
+    for (size_t i = 0; i < space->sites.cap && i < ENTRIES_PER_CHECK && looks < LOOKS_PER_CHECK;
+         i++) {
         const struct site *site = space->sites.entries[space->next_look++ % space->sites.cap].value;
         if (!holds_trap(site) || !site->uses.len)
             continue;
