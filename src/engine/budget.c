@@ -33,7 +33,7 @@ void budget_set_limit(struct budget *budget, uint32_t limit, uint64_t now)
 
 void budget_charge_pause(struct budget *budget, uint64_t length)
 {
-    budget->spent += length;
+    budget_charge_nobody(budget, length);
     budget->pause = length < LONG_PAUSE ? length : LONG_PAUSE;
     budget->spent_since_pause = 0;
 }

@@ -68,6 +68,12 @@ static inline void budget_charge_all(struct budget *budget, uint64_t cost)
     budget->common += cost;
 }
 
+/** For a cost that makes probes rest sooner and longer, but says nothing of which are hot. */
+static inline void budget_charge_nobody(struct budget *budget, uint64_t cost)
+{
+    budget->spent += cost;
+}
+
 /** For the time that a target stood still while its probes were changed. */
 void budget_charge_pause(struct budget *budget, uint64_t length);
 

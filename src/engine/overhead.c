@@ -82,6 +82,10 @@ static void warn(struct engine *engine)
     engine->listener.slowed(engine->listener.context, probe_of(gauge)->request.owner, percent);
 }
 
+enum {
+    MOST_UNDERESTIMATE = 4
+};
+
 static uint64_t processor_time(void)
 {
     struct timespec used;
@@ -107,10 +111,13 @@ static void charge_excess(struct engine *engine)
     struct budget *budget = &engine->budget;
     if (!budget->limit || !engine->is_running)
         return;
-    uint64_t used = processor_time();
-    if (budget->spent && used > engine->work_charged + budget->spent)
-        budget_charge_all(budget, used - engine->work_charged - budget->spent);
-    engine->work_charged = used;
+    uint64_t now = processor_time(), used = now - engine->work_charged;
+    engine->work_charged = now;
+    /* Beyond that it is the cost of merely waking, which no rest would save. */
+    if (used > MOST_UNDERESTIMATE * budget->spent)
+        used = MOST_UNDERESTIMATE * budget->spent;
+    if (used > budget->spent)
+        budget_charge_nobody(budget, used - budget->spent);
 }
 
 void overhead_review(struct engine *engine, uint64_t now)
