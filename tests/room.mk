@@ -2,7 +2,8 @@
 PYTHON = /usr/bin/python3
 TEST_ENV = PTRACER=$(abs_builddir)/ptracer PYTHONDONTWRITEBYTECODE=1
 PYTEST = $(TEST_ENV) $(PYTHON) -m pytest -q
-PYTEST_FLAGS = -n auto
+# One worker more than there are cores, since many tests wait.
+PYTEST_FLAGS = -n $$(($$(nproc) + 1))
 FUZZ_SECONDS = 30
 SUITE_REPEATS = 20
 

@@ -11,12 +11,14 @@ struct folder {
     int stream;    /* the file of events, locked for as long as it is open */
 };
 
-/** Whether folder_create would work now. No reader can take what it leaves meanwhile for a session. */
+/** Whether folder_create would work now. No reader can take what it leaves meanwhile for a session.
+ */
 MUST_USE struct error *folder_try(const char *base);
 
 /**
  * Makes BASE.N, with N above that of every session there, and with `header` in its stream. It never
- * touches an existing session, even when another tracer uses the same base. A failure leaves nothing.
+ * touches an existing session, even when another tracer uses the same base. A failure leaves
+ * nothing.
  */
 MUST_USE struct error *folder_create(const char *base, enum store_form form, struct bytes header,
                                      struct bytes summary, struct folder *out);

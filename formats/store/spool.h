@@ -11,8 +11,8 @@ struct spool;
 MUST_USE struct error *spool_start(enum store_form form, size_t size, struct spool **out);
 
 /**
- * Once, from any thread, and before spool_finish, until which `fd` is borrowed. With -1, every batch
- * is dropped.
+ * Once, from any thread, and before spool_finish, until which `fd` is borrowed. With -1, every
+ * batch is dropped.
  */
 void spool_connect(struct spool *spool, int fd);
 

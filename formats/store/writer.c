@@ -104,8 +104,9 @@ struct error *store_new(const struct store_options *options, struct store **out)
 
 struct error *store_place(struct store *store)
 {
-    struct error *err = folder_create(store->base, store->summary.form, buffer_bytes(&store->header),
-                                      buffer_bytes(&store->first_summary), &store->folder);
+    struct error *err =
+        folder_create(store->base, store->summary.form, buffer_bytes(&store->header),
+                      buffer_bytes(&store->first_summary), &store->folder);
     spool_connect(store->spool, err ? -1 : store->folder.stream);
     return err;
 }

@@ -26,7 +26,8 @@ MUST_USE struct error *store_new(const struct store_options *options, struct sto
 
 /**
  * Makes the session's directory, and waits for the disk. It must be called once before the store is
- * closed or discarded; another thread may do so while events come. After a failure they are dropped.
+ * closed or discarded; another thread may do so while events come. After a failure they are
+ * dropped.
  */
 MUST_USE struct error *store_place(struct store *store);
 

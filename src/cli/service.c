@@ -125,8 +125,8 @@ static void serve(struct service *service)
 
 static struct error *wake_on(const struct service *service, int fd)
 {
-    if (service->wake_fd < 0 ||
-        epoll_ctl(service->wake_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) != 0)
+    if (service->wake_fd < 0 || epoll_ctl(service->wake_fd, EPOLL_CTL_ADD, fd,
+                                          &(struct epoll_event){.events = EPOLLIN}) != 0)
         return error_errno("cannot wait for clients");
     return NULL;
 }

@@ -23,7 +23,8 @@ void program_fetch_debug(const char *program, const struct image_options *option
 /** Whether it has DWARF that can be used. Loads it, which is slow if it is compressed. */
 bool image_has_dwarf(struct image *image);
 
-/** The slow part of loading compressed DWARF, which another thread can do ahead of its first use. */
+/** The slow part of loading compressed DWARF, which another thread can do ahead of its first use.
+ */
 struct unpacking;
 
 /** NULL if nothing is left to unpack. */

@@ -71,11 +71,11 @@ const struct ctype *type_built_in(const char *name);
 
 enum storage {
     STORAGE_ADDRESS,
-    STORAGE_SLOT,     /* its address is the word at `address` */
-    STORAGE_THREAD,   /* `address` is an offset in the image's thread-local block */
-    STORAGE_THREAD_SLOT, /* the word at `address` is its offset from the thread pointer */
+    STORAGE_SLOT,          /* its address is the word at `address` */
+    STORAGE_THREAD,        /* `address` is an offset in the image's thread-local block */
+    STORAGE_THREAD_SLOT,   /* the word at `address` is its offset from the thread pointer */
     STORAGE_THREAD_MODULE, /* the word at `address` numbers the module whose block holds it */
-    STORAGE_CONSTANT, /* `location`, which is also how one that is optimised out is given */
+    STORAGE_CONSTANT,      /* `location`, which is also how one that is optimised out is given */
 };
 
 struct variable {
@@ -94,7 +94,8 @@ struct variable {
 bool variable_named(const struct function *near, struct images others, const char *name,
                     struct arena *arena, struct variable *out);
 
-/** Whether glibc's loader gives each thread of `executable` a block for `library` from its start. */
+/** Whether glibc's loader gives each thread of `executable` a block for `library` from its start.
+ */
 bool image_has_early_block(struct image *executable, const struct image *library);
 
 /** The size and alignment of an executable's thread-local block. False for a library. */

@@ -127,7 +127,8 @@ struct unpacking {
 
 struct unpacking *unpacking_new(struct image *image)
 {
-    const struct elf *elf = image->has_loaded_debug || image->unpacked ? NULL : image_dwarf_elf(image);
+    const struct elf *elf =
+        image->has_loaded_debug || image->unpacked ? NULL : image_dwarf_elf(image);
     struct unpacking unpacking = {image, elf, NULL};
     return elf && is_compressed(elf) ? xmemdup(&unpacking, sizeof unpacking) : NULL;
 }

@@ -28,6 +28,7 @@ struct filter *filter_new(filter_sink *sink, void *context);
 
 /** Drops what is open or waiting. */
 void filter_free(struct filter *filter);
+DEFINE_AUTO(filter)
 
 /** For the calls that begin from now on. */
 void filter_configure(struct filter *filter, const struct filter_settings *settings);

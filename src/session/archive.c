@@ -20,7 +20,7 @@ struct archived {
 
     /* Under the lock. */
     struct session_row row; /* with no path until it is placed */
-    uint64_t identity;      /* of the directory, so that --keep never deletes another in its place */
+    uint64_t identity; /* of the directory, so that --keep never deletes another in its place */
     bool is_refused, is_finished;
 };
 

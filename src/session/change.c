@@ -69,14 +69,15 @@ static enum store_form form_after(const struct recording *recording, const struc
     return command->format == CHOOSE_JSON ? STORE_JSON : STORE_BINARY;
 }
 
-static struct error *session_actions(struct recording *recording,
-                                     const struct command *command, bool is_new, unsigned *actions)
+static struct error *session_actions(struct recording *recording, const struct command *command,
+                                     bool is_new, unsigned *actions)
 {
     bool is_open = recording_is_open(recording);
     const char *base = recording->archive.base;
     if (command->session == SESSION_START && is_open)
         return error_new("%s is open already; --session=rotate starts the next",
-                         recording->store ? archive_path(&recording->archive, recording->store) : base);
+                         recording->store ? archive_path(&recording->archive, recording->store)
+                                          : base);
     if (command->session == SESSION_ROTATE && !is_open)
         return error_new("no session of %s is open; --session=start opens one", base);
     if (command->session == SESSION_STOP && !is_open && !is_new)

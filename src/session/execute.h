@@ -7,8 +7,9 @@
 bool command_creates_base(const struct command *command);
 
 /**
- * `base` is the resolved one that the command means, and `*out` its recording. Every call that begins
- * afterwards obeys the command, but the sessions that it opens and ends may not be on disk yet.
+ * `base` is the resolved one that the command means, and `*out` its recording. Every call that
+ * begins afterwards obeys the command, but the sessions that it opens and ends may not be on disk
+ * yet.
  */
 MUST_USE struct error *tracer_execute(struct tracer *tracer, const struct command *command,
                                       const char *base, struct recording **out);

@@ -94,7 +94,8 @@ static struct error *execute(struct order *order)
 
     order->stage = STAGE_WRITING;
     order->executed_at = clock_now();
-    bool writes = order->tries_base || command->session || command->ring.given || command->keep.given;
+    bool writes =
+        order->tries_base || command->session || command->ring.given || command->keep.given;
     order->awaited = writes && !command->detach ? worker_last(order->recording->archive.worker) : 0;
     order->recording->awaiting += order->awaited != 0;
     return NULL;

@@ -12,8 +12,8 @@ struct order;
 struct order *order_new(struct tracer *tracer, const struct command *command);
 
 /**
- * Goes as far as it can without waiting; call it again after each tracer_run. Returns true, and frees
- * the order, once `reply` has its status and its `out`. The sessions that the command has opened or
- * ended are then on disk, unless it is a --detach.
+ * Goes as far as it can without waiting; call it again after each tracer_run. Returns true, and
+ * frees the order, once `reply` has its status and its `out`. The sessions that the command has
+ * opened or ended are then on disk, unless it is a --detach.
  */
 bool order_advance(struct order *order, struct reply *reply);

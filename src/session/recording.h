@@ -59,8 +59,7 @@ struct recording {
 };
 
 /** Takes `base`. No session is open yet. `bell` is for worker_new. */
-struct recording *recording_new(char *base, unsigned channel, struct targets *targets,
-                                int bell);
+struct recording *recording_new(char *base, unsigned channel, struct targets *targets, int bell);
 
 /** Its session must be closed, and the engine done with it. */
 void recording_free(struct recording *recording);
@@ -123,7 +122,8 @@ void recording_arm(struct recording *recording);
 /** Does what is due: flushing, rotation, the end of --duration and --count. */
 void recording_tend(struct recording *recording, uint64_t now);
 
-/** Says a failure to delete, and ends a session that could not be placed. The rest is the caller's. */
+/** Says a failure to delete, and ends a session that could not be placed. The rest is the caller's.
+ */
 struct mishaps recording_take_mishaps(struct recording *recording);
 
 /** When recording_tend is next due, or NEVER. */

@@ -12,7 +12,7 @@ struct tracer {
     struct targets targets;
     struct image_options images;
     struct engine_options options;
-    struct launch *launch; /* or NULL */
+    struct launch *launch;     /* or NULL */
     int bell;                  /* the workers ring it */
     struct worker *forerunner; /* does the slow part of a command before it is carried out */
     size_t order_count;

@@ -14,7 +14,9 @@ enum {
 
 static const char *state_of(const struct recording *recording)
 {
-    return !recording_is_active(recording) ? "paused" : recording->store ? "recording" : "in memory";
+    return !recording_is_active(recording) ? "paused"
+           : recording->store              ? "recording"
+                                           : "in memory";
 }
 
 /* If a session is open, it is the last. */
@@ -110,8 +112,7 @@ static void json_array(const struct tracer *tracer, const char *key,
     buffer_add_byte(out, ']');
 }
 
-void status_write_json(const struct tracer *tracer, struct recording *addressed,
-                       struct buffer *out)
+void status_write_json(const struct tracer *tracer, struct recording *addressed, struct buffer *out)
 {
     buffer_add_byte(out, '{');
     json_member_number(out, "tracer", getpid());

@@ -68,8 +68,7 @@ void summary_say_written(struct recording *recording, enum summary summary)
         return;
     }
     SCOPED(buffer) struct buffer line = {0};
-    buffer_printf(&line, "%" PRIu64 " event%s in ", totals.events,
-                  totals.events == 1 ? "" : "s");
+    buffer_printf(&line, "%" PRIu64 " event%s in ", totals.events, totals.events == 1 ? "" : "s");
     if (totals.sessions > 1)
         buffer_printf(&line, "%" PRIu64 " sessions, the last ", totals.sessions);
     buffer_add_text(&line, path_shown(last.items[0].path, summary));

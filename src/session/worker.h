@@ -20,8 +20,8 @@ struct worker *worker_new(int bell);
 void worker_free(struct worker *worker);
 
 /**
- * Jobs run in order. `weight` is the bytes of memory that the job holds until it has run. This waits
- * only if several are queued already, and hold tens of megabytes.
+ * Jobs run in order. `weight` is the bytes of memory that the job holds until it has run. This
+ * waits only if several are queued already, and hold tens of megabytes.
  */
 ticket worker_add(struct worker *worker, worker_job *job, void *context, size_t weight);
 
