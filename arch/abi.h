@@ -9,6 +9,7 @@
 /** Compilers differ from the standard, and from each other, in the corners. */
 enum abi_dialect {
     ABI_STANDARD,
+    ABI_CLANG,
     ABI_OLD_CLANG, /* before version 18 */
     ABI_RUST,
 };
@@ -34,6 +35,12 @@ struct location abi_begin(struct abi_call *call, enum abi_dialect dialect,
                           const struct ctype *result, struct arena *arena);
 
 struct location abi_next(struct abi_call *call, const struct ctype *type);
+
+/**
+ * As abi_next, given evidence that the argument is on the stack. That only counts where the type
+ * leaves it open whether packing has put it there.
+ */
+struct location abi_next_seen_on_stack(struct abi_call *call, const struct ctype *type);
 
 /** Leaves the later arguments that go on the stack with no place. */
 void abi_lose_stack(struct abi_call *call);

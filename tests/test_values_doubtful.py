@@ -143,6 +143,21 @@ def test_a_packed_struct_that_looks_unpacked(compiler, level):
                          "l": {"x": 7, "n": 8, "m": 9}, "z": 10}
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_union_of_bit_fields_that_packing_has_moved(compiler, level):
+    """It is passed in memory, unless the union is packed too, which DWARF does not say."""
+    program = build_text("askew.c", """
+        struct __attribute__((packed)) s { char c; union { short a : 13; int b : 27; } u; };
+        volatile long k;
+        __attribute__((noinline)) void take(struct s s, long x, long y)
+        { k = s.c + s.u.b; k = x; k = y; }
+        int main(void) { long n = k; take((struct s){7, {.b = 84}}, n + 1000, n + 2000); }
+        """, level, compiler=compiler)
+    [call] = traced(program, "-A", "take@s.c,x,y")
+    assert call.args == {"s.c": 7, "x": 1000, "y": 2000}
+
+
 def test_a_bit_int_has_no_stated_width():
     program = build_text("bits.c", """
         void take(_BitInt(100) wide, _BitInt(17) *narrow, long z) {}

@@ -24,6 +24,7 @@ struct classes {
     enum word_class words[WORDS];
     struct span spans[WORDS]; /* for Rust, whose halves need not be eight bytes each */
     bool has_gap;             /* that alignment does not explain */
+    bool is_askew;            /* a part is off its alignment, unless that part is packed */
     enum abi_dialect dialect;
 };
 
@@ -102,6 +103,12 @@ static void classify_at(struct classes *classes, const struct ctype *type, uint6
         merge(classes, 0, part.words[0]);
         merge(classes, ABI_WORD, is_torn ? CLASS_MEMORY : part.words[1]);
         classes->has_gap |= part.has_gap;
+        /* Bit fields alone can align it. gcc only minds that in a union. */
+        bool is_minded = type->is_union || classes->dialect != ABI_STANDARD;
+        bool is_askew = is_minded && type->alignment && offset % type->alignment;
+        if (is_askew && !type->may_be_packed && classes->dialect != ABI_STANDARD)
+            merge(classes, offset, CLASS_MEMORY);
+        classes->is_askew |= is_askew || part.is_askew;
     } else if (type->kind == CTYPE_COMPLEX || (type->kind == CTYPE_ARRAY && !type->is_vector)) {
         for (uint64_t at = 0; type->target->size && at < type->size; at += type->target->size)
             classify_at(classes, type->target, offset + at);
@@ -143,6 +150,8 @@ static struct classes classify(const struct ctype *type, enum abi_dialect dialec
         return all_of(CLASS_UNKNOWN);
     if (words[0] == CLASS_MEMORY || words[1] == CLASS_MEMORY)
         return all_of(CLASS_MEMORY);
+    if (classes.is_askew)
+        return (struct classes){{CLASS_UNKNOWN, CLASS_UNKNOWN}, .is_askew = true};
     /* A gap is a bit field with no name, which DWARF leaves out and only gcc counts. */
     if (classes.has_gap &&
         (words[0] != CLASS_INTEGER || (type->size > ABI_WORD && words[1] != CLASS_INTEGER)))
@@ -375,4 +384,11 @@ unsigned abi_argument_rank(unsigned reg)
 int64_t abi_thread_offset(uint64_t offset, uint64_t block_size, uint64_t block_alignment)
 {
     return (int64_t)(offset - round_up(block_size, block_alignment));
+}
+
+struct location abi_next_seen_on_stack(struct abi_call *call, const struct ctype *type)
+{
+    bool is_open =
+        call->dialect != ABI_RUST && !type->is_immovable && classify(type, call->dialect).is_askew;
+    return is_open ? on_stack(call, type) : abi_next(call, type);
 }

@@ -62,7 +62,9 @@ static void try_from(struct readings *readings, size_t index, struct abi_call ca
     }
     const struct ctype *type = prototype->parameters[index].type;
     struct abi_call packed_call = call;
-    struct location padded = abi_next(&call, type), packed = {0};
+    struct location tracked = readings->inquiry->tracked[index], packed = {0};
+    bool is_seen = tracked.count == 1 && tracked.pieces->kind == PIECE_FRAME;
+    struct location padded = (is_seen ? abi_next_seen_on_stack : abi_next)(&call, type);
     if (type->kind == CTYPE_STRUCT && type->alignment > ABI_WORD && padded.count) {
         struct ctype packed_type = *type;
         packed_type.alignment = ABI_WORD;

@@ -193,8 +193,9 @@ static enum abi_dialect dialect_of(const struct prototype *prototype)
 {
     if (prototype->language == LANGUAGE_RUST)
         return ABI_RUST;
-    bool is_old = prototype->llvm_version && prototype->llvm_version < CLANG_WITH_STANDARD_ABI;
-    return is_old ? ABI_OLD_CLANG : ABI_STANDARD;
+    if (!prototype->llvm_version)
+        return ABI_STANDARD;
+    return prototype->llvm_version < CLANG_WITH_STANDARD_ABI ? ABI_OLD_CLANG : ABI_CLANG;
 }
 
 struct placement placement_of(const struct function *function, const struct prototype *prototype,
