@@ -203,8 +203,6 @@ static struct error *persist(struct error *attempt(struct engine *, pid_t), stru
         }
         if (!err || (err->number != ESRCH && err->number != ENOENT && err->number != EPERM))
             break;
-        spaces_collect(
-            engine); /* with the claim on its memory, which the next try would wait for */
         clock_sleep(MILLISECOND);
     }
     return attach_error(err, pid);
@@ -250,8 +248,11 @@ static struct error *attach(struct engine *engine, pid_t pid)
     if (!err)
         err = space_arm(space, &sharers);
     vec_free(&sharers);
-    if (err)
-        return error_first(err, space_leave(space));
+    if (err) {
+        err = error_first(err, space_leave(space));
+        spaces_collect(engine); /* or another try would wait for its claim on the memory */
+        return err;
+    }
     hold_end(space); /* breakpoints can be written while threads run */
     probes_place(space);
     return NULL;
