@@ -40,8 +40,7 @@ void filter_configure(struct filter *filter, const struct filter_settings *setti
  */
 void filter_push(struct filter *filter, const struct policy *policy, struct event *event);
 
-/** Whether it is sure to pass the calls straight on, so that they can go round it. Sets the depth.
- */
+/** Whether it is sure to keep the calls, so that they can go round it. Sets their depth. */
 bool filter_keeps_series(struct filter *filter, const struct policy *policy, struct series *series);
 
 /** Ends every open call as `cut` at `ts`, innermost first. Nothing is left open or waiting. */

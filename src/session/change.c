@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/say.h"
+#include "session/intake.h"
 #include "session/summary.h"
 
 static bool needs_whole_calls(const struct rule *rule)

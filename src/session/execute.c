@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "session/change.h"
+#include "session/steering.h"
 
 static struct error *pids_check(const struct tracer *tracer, const struct command *command)
 {

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "session/change.h"
+#include "session/intake.h"
 #include "session/notes.h"
 #include "session/state.h"
 

@@ -2,7 +2,7 @@
  * One base: its specs, its watches, and the session that is open, on disk or in the ring.
  *
  * What is recorded changes at once, and the probes follow in recording_arm. So all but that
- * function can be called from the engine's listener.
+ * function can be called from the engine's listener, as can intake.h and steering.h.
  */
 #pragma once
 
@@ -15,10 +15,6 @@
 #include <signal.h>
 
 #define NEVER UINT64_MAX
-
-enum {
-    ACTIONS_ROTATE = ACTION_SESSION_STOP | ACTION_SESSION_START
-};
 
 struct recording {
     /* On the path of every event. */
@@ -83,32 +79,11 @@ static inline bool recording_is_first(const struct recording *recording)
     return recording->watches.channel == 1;
 }
 
-/** Runs ACTIONS_CONTROL at the time `ts`, skipping those that would change nothing. */
-void recording_steer(struct recording *recording, unsigned actions, uint64_t ts);
-
-/** Takes any event. Exits always pass, since the filter follows open calls through a pause. */
-static inline void recording_add(struct recording *recording, const struct policy *policy,
-                                 struct event *event)
+/** Makes the engine return, so that recording_tend and recording_arm run before the thread does. */
+static inline void recording_ask_attention(struct recording *recording)
 {
-    if (event->ts >= recording->since || event->kind == EVENT_EXIT)
-        filter_push(recording->filter, policy, event);
-    if (recording->is_full && event->kind != EVENT_ENTER)
-        recording_steer(recording, ACTIONS_ROTATE, event->ts);
+    engine_yield(recording->targets->engine);
 }
-
-/** Takes the first calls of a series if nothing has to see them one by one. Returns how many. */
-size_t recording_add_series(struct recording *recording, const struct watch *watch,
-                            struct series *series);
-
-/** recording_add for a watch with triggers that steer the recording, which it runs. */
-void recording_add_steering(struct recording *recording, const struct watch *watch,
-                            struct event *event);
-
-/** Records a change of spec, as it was typed. */
-void recording_add_spec(struct recording *recording, const char *text);
-
-/** Moves the start of recording, and of the session if that is new, to when arming was done. */
-void recording_align(struct recording *recording, bool is_new_session, uint64_t ts);
 
 /**
  * Brings the watches up to date with the spec set, and arms the new ones if they should be. A
@@ -122,8 +97,7 @@ void recording_arm(struct recording *recording);
 /** Does what is due: flushing, rotation, the end of --duration and --count. */
 void recording_tend(struct recording *recording, uint64_t now);
 
-/** Says a failure to delete, and ends a session that could not be placed. The rest is the caller's.
- */
+/** Says a failure to delete, and ends a session that could not be placed. Returns the rest. */
 struct mishaps recording_take_mishaps(struct recording *recording);
 
 /** When recording_tend is next due, or NEVER. */

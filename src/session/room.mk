@@ -15,6 +15,8 @@ libptracer_a_SOURCES += \
 	src/session/foresight.h \
 	src/session/hooks.c \
 	src/session/hooks.h \
+	src/session/intake.c \
+	src/session/intake.h \
 	src/session/listener.c \
 	src/session/notes.c \
 	src/session/notes.h \
@@ -34,6 +36,8 @@ libptracer_a_SOURCES += \
 	src/session/state.h \
 	src/session/status.c \
 	src/session/status.h \
+	src/session/steering.c \
+	src/session/steering.h \
 	src/session/summary.c \
 	src/session/summary.h \
 	src/session/targets.c \

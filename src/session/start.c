@@ -5,6 +5,7 @@
 #include "session/change.h"
 #include "session/foresight.h"
 #include "session/state.h"
+#include "session/steering.h"
 #include "tracee/launch.h"
 
 #include <sys/eventfd.h>

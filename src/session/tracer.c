@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/say.h"
 #include "session/state.h"
+#include "session/steering.h"
 #include "session/summary.h"
 
 #include <sys/eventfd.h>
