@@ -1,14 +1,17 @@
 """Attaching to programs that are execing, ending, inside vfork, or wanted by another ptracer."""
 
+import fcntl
+import shutil
 import signal
 import subprocess
 import sys
 import time
 
 from harness import (Target, Tracer, attach, build, calls, footprint, ordinary_user, patched_text,
-                     ptracer, start_ptracer, tracer_of)
+                     ptracer, start_ptracer, status_of, tracer_of, wait_until)
 from harness.commands import PATIENCE
 from harness.examining import TRACED, check_trace
+from harness.procfs import states_of
 
 
 def elusive(*arguments, **options):
@@ -104,3 +107,28 @@ def test_an_unfollowed_child_still_ignores_sigtrap(engine):
     said = ptracer("run", "-q", engine, "--no-follow", "-P", "waitpid", sys.executable, "-c",
                    script).out
     assert int(said.split()[1], 16) >> (signal.SIGTRAP - 1) & 1
+
+
+def test_it_ignores_sigtrap_and_is_left_at_its_exec():
+    """A lease holds the exec back until the guard has replaced the action that was to last."""
+    def has(pid, field):
+        return int(status_of(pid)[field], 16) >> signal.SIGTRAP - 1 & 1
+
+    shutil.copy("/bin/cat", "leased")
+    with open("leased") as lease, Target(
+            "sh", "-c", "trap '' TRAP; echo ready $$; read line; exec ./leased") as target:
+        fcntl.fcntl(lease, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(lease, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        with attach(target, "-P", "getpid@libc") as tracer:
+            target.send()
+            wait_until(lambda: fcntl.fcntl(lease, fcntl.F_GETLEASE) != fcntl.F_WRLCK, "the exec")
+            wait_until(lambda: has(target.pid, "SigCgt") and states_of(target.pid) == {"S"}
+                       and states_of(tracer.pid) == {"S"}, "the guard")
+            tracer.send_signal(signal.SIGSTOP)
+            wait_until(lambda: states_of(tracer.pid) == {"T"}, "the tracer's stop")
+            fcntl.fcntl(lease, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+            wait_until(lambda: states_of(target.pid) == {"t"}, "the target's stop")
+            tracer.send_signal(signal.SIGTERM)
+            tracer.send_signal(signal.SIGCONT)
+            tracer.wait()
+        assert target.ask("ok") == [] and has(target.pid, "SigIgn")

@@ -329,13 +329,12 @@ void thread_become_leader(struct thread *thread)
 }
 
 /* Returns NULL, having said why if the user should know, for a program that is not followed. */
-static struct space *space_after_exec(struct engine *engine, const struct process *process)
+static struct space *space_after_exec(struct engine *engine, pid_t pid)
 {
-    pid_t pid = process->pid;
     struct regs regs;
     struct space *space = NULL;
     char name[THREAD_NAME_SIZE] = "";
-    if (process->muted || engine->detaching || !tracee_regs(pid, &regs))
+    if (!tracee_regs(pid, &regs))
         return NULL;
     procfs_name(pid, name);
     if (!arch_is_native(&regs)) {
@@ -371,7 +370,10 @@ void family_serve_exec(struct engine *engine, pid_t pid)
     struct process *old = thread->process;
     bool ignores_trap = old->guarded && old->trap_action.handler == (uintptr_t)SIG_IGN;
     masks_restore(thread);
-    struct space *space = space_after_exec(engine, old);
+    bool follows = !old->muted && !engine->detaching;
+    struct space *space = follows || (ignores_trap && !guard_finds_ignoring(pid))
+                              ? space_after_exec(engine, pid)
+                              : NULL;
     struct space *old_space = old->space;
     for (size_t i = old_space->threads.len; i-- > 0;)
         if (old_space->threads.items[i]->process == old && old_space->threads.items[i] != thread)
@@ -383,6 +385,6 @@ void family_serve_exec(struct engine *engine, pid_t pid)
     }
     struct process *process = process_new(space, pid);
     process->trap_action.handler = ignores_trap ? (uintptr_t)SIG_IGN : 0;
-    space_schedule(space, CHORE_ARM);
+    space_schedule(space, follows ? CHORE_ARM : CHORE_LEAVE);
     thread_resume(thread_new(process, pid), 0);
 }

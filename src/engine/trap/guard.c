@@ -1,6 +1,7 @@
 #include "engine/trap/guard.h"
 
 #include "engine/jump/jump.h"
+#include "engine/modules.h"
 #include "engine/trap/actions.h"
 #include "engine/trap/scratch.h"
 #include "tracee/seccomp.h"
@@ -171,12 +172,29 @@ void guard_check(struct space *space)
         guard_repair(space->processes.items[0]);
 }
 
+bool guard_finds_ignoring(pid_t pid)
+{
+    struct status status;
+    return !procfs_status(pid, &status) || status.ignored & SIGNAL_BIT(SIGTRAP);
+}
+
+/* A hit or a repair can come between an exec's hook and the exec, which then resets the action. */
+static struct error *resume_ignoring(struct process *process)
+{
+    struct space *space = process->space;
+    if (process->trap_action.handler != (uintptr_t)SIG_IGN || guard_finds_ignoring(process->pid))
+        return NULL;
+    modules_update(space);
+    TRY(gate_open(&space->memory, &space->layout, &space->gate));
+    return actions_exchange(process, SIGTRAP, &process->trap_action, NULL);
+}
+
 struct error *guard_remove(struct process *process)
 {
     struct signal_action own = process->trap_action;
     struct signal_action found;
     if (!process->guarded)
-        return NULL;
+        return resume_ignoring(process);
     TRY(actions_restore(process));
     TRY(actions_exchange(process, SIGTRAP, &own, &found));
     learn_action(process, found);

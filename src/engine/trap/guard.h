@@ -12,7 +12,10 @@ void guard_repair(struct process *process);
 /** Looks for what hooks cannot see: an action that is no longer the guard, a new seccomp filter. */
 void guard_check(struct space *space);
 
-/** Gives the process its own actions back. */
+/** Whether the kernel has SIGTRAP as ignored, or the process has gone. */
+bool guard_finds_ignoring(pid_t pid);
+
+/** Gives the process its own actions back, or those that it should have kept across an exec. */
 MUST_USE struct error *guard_remove(struct process *process);
 
 /** Tells the guard where a trap that is not ours should go. */
