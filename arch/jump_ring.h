@@ -37,6 +37,7 @@
 #define STUB_ARENA_MAGIC 0x01706d756a727470 /* "ptrjump\1" */
 #define STUB_ARENA_SIZE 0x3fb000            /* an odd size, by which an arena is recognised */
 #define STUB_ARENA_BEACON 8
+#define STUB_ARENA_TABLES 16
 #define STUB_ARENA_CAPACITY 24
 #define STUB_ARENA_STRIDE 32
 #define STUB_ARENA_PATIENCE 40
@@ -116,13 +117,18 @@ struct beacon {
 
 /** What stubs keep for themselves, private to an address space. */
 enum {
-    STUB_MARK_BITS = 12,
+    STUB_MARK_BITS = 11,
     STUB_CALLER_BITS = 15,
     STUB_CALLER_WAYS = 4,
 };
 
+struct mark {
+    uint64_t frame;     /* salted if a sieve turned its entry away, and else the complement */
+    uint64_t uncounted; /* rejections that no ring has been told of */
+};
+
 struct stub_tables {
-    uint64_t marks[1 << STUB_MARK_BITS]; /* frames whose entry a sieve turned away */
+    struct mark marks[1 << STUB_MARK_BITS];
     uint64_t callers[(1 << STUB_CALLER_BITS) + STUB_CALLER_WAYS]; /* return addresses with a tap */
 };
 

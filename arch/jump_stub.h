@@ -74,6 +74,9 @@ struct sieve {
     size_t len, cap;
 };
 
+/** Whether a sieve over the entry's form can turn a call away from its registers alone. */
+bool arch_sieve_is_quick(const struct form *form);
+
 struct section {
     const struct form *form;
     const uint64_t *addresses; /* by read: those of the module and linked kinds; or NULL */
@@ -159,7 +162,7 @@ struct stub_request {
     size_t tap_count;
 
     remote_addr at, arena; /* the size does not depend on these */
-    remote_addr beacon, tables;
+    remote_addr beacon;
     uint32_t ring_size; /* a power of two */
 };
 

@@ -35,6 +35,14 @@ void x86_emit_ring(struct emitter *emitter, unsigned opcode, unsigned reg, int32
     x86_emit_number(emitter, field - RING_TAG, 4);
 }
 
+void x86_emit_move(struct emitter *emitter, enum x86_register to, enum x86_register from)
+{
+    if (to == from)
+        return;
+    emit_opcode(emitter, OP_LOAD, to, from);
+    buffer_add_byte(emitter->out, 0xc0 | (to & 7) << 3 | (from & 7));
+}
+
 void x86_emit_constant(struct emitter *emitter, enum x86_register reg, uint64_t number)
 {
     emit_opcode(emitter, 0xb8 | (reg & 7), 0, reg);
@@ -75,6 +83,13 @@ void x86_place_label(struct emitter *emitter, struct label *label)
         memcpy(&before, field, 4);
         memcpy(field, &(uint32_t){label->at - end}, 4);
     }
+}
+
+void x86_emit_arena(struct emitter *emitter, unsigned opcode, unsigned reg, size_t field)
+{
+    emit_opcode(emitter, opcode, reg, 0);
+    buffer_add_byte(emitter->out, (reg & 7) << 3 | 5);
+    emit_distance(emitter, emitter->request->arena + field);
 }
 
 void x86_emit_call(struct emitter *emitter, const uint8_t *routine)

@@ -20,6 +20,7 @@ enum x86_register {
 
 /* Opcodes that take a register and an operand. Those over 0xff are two bytes. */
 enum {
+    OP_ADD_TO = 0x01,
     OP_ADD = 0x03,
     OP_XOR = 0x33,
     OP_COMPARE = 0x3b,
@@ -27,6 +28,7 @@ enum {
     OP_LOAD = 0x8b,
     OP_LEA = 0x8d,
     OP_STORE_NUMBER = 0xc7,
+    OP_LOAD_BYTE = 0x0fb6,
     OP_NARROW = 1 << 16, /* added to one of those: work on 32 bits */
 };
 
@@ -35,6 +37,7 @@ enum x86_condition {
     IF_EQUAL = 0x4,
     IF_UNEQUAL = 0x5,
     IF_ABOVE = 0x7,
+    IF_NEGATIVE = 0x8,
     IF_LESS = 0xc,
     ALWAYS = 0x10,
 };
@@ -64,6 +67,11 @@ void x86_emit_memory(struct emitter *emitter, unsigned opcode, unsigned reg, enu
 /** `opcode` on a register and a field of the thread's ring. */
 void x86_emit_ring(struct emitter *emitter, unsigned opcode, unsigned reg, int32_t field);
 
+/** `opcode` on a register and a field of the arena's header. */
+void x86_emit_arena(struct emitter *emitter, unsigned opcode, unsigned reg, size_t field);
+
+void x86_emit_move(struct emitter *emitter, enum x86_register to, enum x86_register from);
+
 /** Sets a register, in ten bytes whatever the number. */
 void x86_emit_constant(struct emitter *emitter, enum x86_register reg, uint64_t number);
 
@@ -79,7 +87,7 @@ void x86_set_wide(struct emitter *emitter, bool is_wide);
 
 /** The rare paths of a tap, which go after the stub's last instruction. */
 struct tap_labels {
-    struct label again, done, stop, room, rejected;
+    struct label body, again, done, stop, room, rejected;
     struct station station;
 };
 
@@ -90,6 +98,9 @@ void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap,
 /** Logs the early reads of the section at `at` in the record, or the others. %rbx is the record. */
 void x86_emit_reads(struct emitter *emitter, const struct tap *tap, const struct section *section,
                     uint32_t at, bool early);
+
+/** For a sieve that is quick: goes on if the entry fails, and else to `passed`. Needs no record. */
+void x86_emit_quick_sieve(struct emitter *emitter, const struct tap *tap, struct label *passed);
 
 /** Goes on if the entry passes, and else to `rejected`. */
 void x86_emit_sieve(struct emitter *emitter, const struct tap *tap, struct label *rejected);

@@ -11,7 +11,7 @@ struct reader {
     struct emitter *emitter;
     const struct tap *tap;
     const struct section *section;
-    uint32_t at; /* of the section in the record */
+    uint32_t at; /* of the section in the record; 0 to read the registers themselves */
 };
 
 uint32_t arch_stub_register_size(int64_t number)
@@ -40,37 +40,46 @@ static void emit_shifts(struct emitter *emitter, enum x86_register reg, uint8_t 
                    4);
 }
 
-static void load_slice(const struct reader *reader, enum x86_register reg, struct slice slice)
-{
-    if (!slice.size) {
-        x86_emit_constant(reader->emitter, reg, 0);
-        return;
-    }
-    uint8_t spare = slice.size < 8 ? 64 - 8 * slice.size : 0;
-    x86_emit_memory(reader->emitter, OP_LOAD, reg, RBX, slice_offset(reader, slice));
-    emit_shifts(reader->emitter, reg, spare, spare, slice.is_signed);
-}
-
-/* Returns the register that holds the program's value of it. */
-static enum x86_register load_register(const struct reader *reader, int64_t number)
+/* Returns the register that holds the program's value of it, which may be `spare`. */
+static enum x86_register load_register(const struct reader *reader, int64_t number,
+                                       enum x86_register spare)
 {
     static const enum x86_register by_dwarf[] = {RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP};
     static const int32_t saved_at[] = {[RAX] = FRAME_RAX, [RDX] = FRAME_RDX, [RBX] = FRAME_RBX};
     struct emitter *emitter = reader->emitter;
     enum x86_register reg = number < R8 ? by_dwarf[number] : (enum x86_register)number;
     if (number == DWARF_RIP) {
-        x86_emit_constant(emitter, RAX, reader->tap->address);
+        x86_emit_constant(emitter, spare, reader->tap->address);
     } else if (reg == RSP) {
         /* An exit's plan expects the stack as the caller finds it. */
         int32_t popped = reader->tap->kind == TAP_LEAVING ? 8 : 0;
-        x86_emit_memory(emitter, OP_LEA, RAX, RSP, FRAME_SIZE + popped);
+        x86_emit_memory(emitter, OP_LEA, spare, RSP, FRAME_SIZE + popped);
     } else if (reg == RAX || reg == RDX || reg == RBX) {
-        x86_emit_memory(emitter, OP_LOAD, RAX, RSP, saved_at[reg]);
+        x86_emit_memory(emitter, OP_LOAD, spare, RSP, saved_at[reg]);
     } else {
         x86_set_wide(emitter, false);
         return reg;
     }
-    return RAX;
+    return spare;
+}
+
+/* `reg` is %rax or %rdx. */
+static void load_slice(const struct reader *reader, enum x86_register reg, struct slice slice)
+{
+    struct emitter *emitter = reader->emitter;
+    if (!slice.size) {
+        x86_emit_constant(emitter, reg, 0);
+        return;
+    }
+    uint8_t spare = slice.size < 8 ? 64 - 8 * slice.size : 0, below = 0;
+    if (reader->at) {
+        x86_emit_memory(emitter, OP_LOAD, reg, RBX, slice_offset(reader, slice));
+    } else {
+        int64_t number = reader->section->form->reads[slice.read].number;
+        x86_emit_move(emitter, reg, load_register(reader, number, reg));
+        below = 8 * slice.offset;
+    }
+    emit_shifts(emitter, reg, spare - below, spare, slice.is_signed);
 }
 
 static void emit_register(const struct reader *reader, int64_t number, int32_t to)
@@ -78,7 +87,7 @@ static void emit_register(const struct reader *reader, int64_t number, int32_t t
     if (number >= DWARF_XMM0) /* movups */
         x86_emit_memory(reader->emitter, 0x0f11 | OP_NARROW, number - DWARF_XMM0, RBX, to);
     else
-        x86_emit_memory(reader->emitter, OP_STORE, load_register(reader, number), RBX, to);
+        x86_emit_memory(reader->emitter, OP_STORE, load_register(reader, number, RAX), RBX, to);
 }
 
 /* Whole words: a slot for a join has a spare one. */
@@ -265,6 +274,20 @@ static void emit_test(const struct reader *reader, size_t index, bool outcome, s
         x86_emit_jump(emitter, holds ^ (outcome == test->is_negated), to);
     }
     x86_place_label(emitter, &on);
+}
+
+bool arch_sieve_is_quick(const struct form *form)
+{
+    for (size_t i = 0; i < form->count; i++)
+        if (form->slots[i].is_early &&
+            (form->reads[i].kind != READ_REGISTER || form->reads[i].number >= DWARF_XMM0))
+            return false;
+    return true;
+}
+
+void x86_emit_quick_sieve(struct emitter *emitter, const struct tap *tap, struct label *passed)
+{
+    emit_test(&(struct reader){emitter, tap, tap->sections, 0}, tap->sieve->len - 1, true, passed);
 }
 
 void x86_emit_sieve(struct emitter *emitter, const struct tap *tap, struct label *rejected)

@@ -70,39 +70,69 @@ static void pass(struct emitter *emitter, const struct tap *tap)
     x86_station(emitter, STATE_NARROW);
 }
 
+/* Leaves in %rdx the hash of %rax. */
+static void emit_scatter(struct emitter *emitter, unsigned bits)
+{
+    EMIT(emitter, "\x69\xd0"); /* imul $X, %eax, %edx */
+    x86_emit_number(emitter, HASH_FACTOR, 4);
+    EMIT(emitter, "\xc1\xea"); /* shr $X, %edx */
+    x86_emit_number(emitter, 32 - bits, 1);
+}
+
 /* Leaves in %rax a word from the stack (or its address) with the salt, and in %rdx its hash. */
 static void emit_hash(struct emitter *emitter, const struct tap *tap, unsigned opcode,
                       uint64_t salt, unsigned bits)
 {
     x86_emit_memory(emitter, opcode, RDX, RSP, frame_offset(tap));
     x86_emit_constant(emitter, RAX, salt);
-    EMIT(emitter, "\x48\x31\xd0\x69\xd0"); /* xor %rdx, %rax; imul $X, %eax, %edx */
-    x86_emit_number(emitter, HASH_FACTOR, 4);
-    EMIT(emitter, "\xc1\xea"); /* shr $X, %edx */
-    x86_emit_number(emitter, 32 - bits, 1);
+    EMIT(emitter, "\x48\x31\xd0"); /* xor %rdx, %rax */
+    emit_scatter(emitter, bits);
 }
 
-/* The same, with %rdx its place in one of the stubs' tables. */
-static void emit_lookup(struct emitter *emitter, const struct tap *tap, unsigned opcode,
-                        uint64_t salt, size_t table, unsigned bits)
+/* Leaves in %rax the salted return address, and in %rdx where to look for it among the callers. */
+static void emit_find_caller(struct emitter *emitter, const struct tap *tap)
 {
-    emit_hash(emitter, tap, opcode, salt, bits);
-    x86_emit_memory(emitter, OP_STORE, RBX, RSP, FRAME_SCRATCH);
-    x86_emit_constant(emitter, RBX, emitter->request->tables + table);
-    EMIT(emitter, "\x48\x8d\x14\xd3"); /* lea (%rbx,%rdx,8), %rdx */
-    x86_emit_memory(emitter, OP_LOAD, RBX, RSP, FRAME_SCRATCH);
+    emit_hash(emitter, tap, OP_LOAD, tap->caller_salt, STUB_CALLER_BITS);
+    EMIT(emitter, "\xc1\xe2\x03"); /* shl $3, %edx */
+    x86_emit_arena(emitter, OP_ADD, RDX, STUB_ARENA_TABLES);
 }
 
 /*
- * A frame's mark is its salted address if its entry was rejected, and the complement if it was
- * not. When another frame takes the mark's place, the worst is an exit that the tracer ignores.
+ * Leaves in %rax the salted frame, and in %rdx its `struct mark`. When another frame takes the
+ * mark's place, the worst is an exit that the tracer ignores.
  */
 static void emit_find_mark(struct emitter *emitter, const struct tap *tap)
 {
-    emit_lookup(emitter, tap, OP_LEA, tap->mark_salt, offsetof(struct stub_tables, marks),
-                STUB_MARK_BITS);
+    _Static_assert(!offsetof(struct stub_tables, marks) && sizeof(struct mark) == 16, "as below");
+    x86_emit_constant(emitter, RAX, tap->mark_salt + frame_offset(tap));
+    EMIT(emitter, "\x48\x01\xe0"); /* add %rsp, %rax */
+    emit_scatter(emitter, STUB_MARK_BITS);
+    EMIT(emitter, "\xc1\xe2\x04"); /* shl $4, %edx */
+    x86_emit_arena(emitter, OP_ADD, RDX, STUB_ARENA_TABLES);
 }
 
+/* Such a tap lets a rejected call by without finding the ring. Its body is a detour. */
+static bool has_shortcut(const struct tap *tap)
+{
+    return tap->kind == TAP_ENTRY ? tap->sieve && arch_sieve_is_quick(tap->sections->form)
+                                  : tap->mark_salt;
+}
+
+/* A mark stays after its call, so in a loop it is there already. */
+static void emit_shortcut(struct emitter *emitter, const struct tap *tap, struct label *body)
+{
+    if (tap->kind == TAP_ENTRY)
+        x86_emit_quick_sieve(emitter, tap, body);
+    emit_find_mark(emitter, tap);
+    x86_emit_memory(emitter, OP_COMPARE, RAX, RDX, 0);
+    x86_emit_jump(emitter, IF_UNEQUAL, body);
+    if (tap->kind == TAP_ENTRY) { /* incb: every 128th goes the long way, to be counted */
+        x86_emit_memory(emitter, 0xfe | OP_NARROW, 0, RDX, offsetof(struct mark, uncounted));
+        x86_emit_jump(emitter, IF_NEGATIVE, body);
+    }
+}
+
+/* With a mark, the shortcut has left its place in %rdx. */
 static void emit_exit_checks(struct emitter *emitter, const struct tap *tap,
                              struct tap_labels *labels)
 {
@@ -112,12 +142,8 @@ static void emit_exit_checks(struct emitter *emitter, const struct tap *tap,
         x86_emit_memory(emitter, OP_COMPARE, RAX, RSP, frame_offset(tap));
         x86_emit_jump(emitter, IF_UNEQUAL, &labels->done);
     }
-    if (tap->mark_salt) {
-        emit_find_mark(emitter, tap);
-        x86_emit_memory(emitter, OP_COMPARE, RAX, RDX, 0);
-        x86_emit_jump(emitter, IF_EQUAL, &labels->done);
+    if (tap->mark_salt)
         x86_emit_memory(emitter, OP_STORE, RDX, RDX, 0);
-    }
 }
 
 static void emit_find_record(struct emitter *emitter, struct tap_labels *labels)
@@ -147,10 +173,10 @@ static void emit_entry_checks(struct emitter *emitter, const struct tap *tap,
     }
     if (tap->caller_salt) {
         struct label listed = {0};
-        emit_lookup(emitter, tap, OP_LOAD, tap->caller_salt, offsetof(struct stub_tables, callers),
-                    STUB_CALLER_BITS);
+        emit_find_caller(emitter, tap);
         for (int way = 0; way < STUB_CALLER_WAYS; way++) {
-            x86_emit_memory(emitter, OP_COMPARE, RAX, RDX, 8 * way);
+            x86_emit_memory(emitter, OP_COMPARE, RAX, RDX,
+                            offsetof(struct stub_tables, callers) + 8 * way);
             x86_emit_jump(emitter, IF_EQUAL, &listed);
         }
         x86_emit_jump(emitter, ALWAYS, &labels->stop);
@@ -224,11 +250,8 @@ static void emit_commit(struct emitter *emitter, const struct tap *tap, struct t
     x86_emit_ring(emitter, OP_STORE, RAX, RING_HEAD);
 }
 
-void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
+static void emit_body(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
 {
-    emitter->here.tap = tap->kind;
-    emit_save(emitter);
-    labels->station = emitter->here;
     if (tap->kind != TAP_ENTRY)
         emit_exit_checks(emitter, tap, labels);
 
@@ -249,7 +272,17 @@ void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_lab
     if (tap->kind == TAP_ENTRY && tap->kept_salt)
         emit_keeping(emitter, tap, labels);
     emit_commit(emitter, tap, labels);
+}
 
+void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
+{
+    emitter->here.tap = tap->kind;
+    emit_save(emitter);
+    labels->station = emitter->here;
+    if (has_shortcut(tap))
+        emit_shortcut(emitter, tap, &labels->body);
+    else
+        emit_body(emitter, tap, labels);
     pass(emitter, tap);
     x86_place_label(emitter, &labels->done);
     emit_restore(emitter);
@@ -262,23 +295,38 @@ static void begin_detour(struct emitter *emitter, struct tap_labels *labels, str
     x86_place_label(emitter, label);
 }
 
-static void emit_count_rejection(struct emitter *emitter, const struct tap *tap)
+/* Counts this one, and those that the mark at %rdx has. Uses %rbx. */
+static void emit_count_rejections(struct emitter *emitter, const struct tap *tap)
 {
     int32_t slot = offsetof(struct ring_header, rejections) +
                    tap->id % RING_REJECTION_SLOTS * sizeof(struct rejections);
     x86_emit_ring(emitter, OP_STORE_NUMBER | OP_NARROW, 0, slot + offsetof(struct rejections, id));
     x86_emit_number(emitter, tap->id, 4);
-    x86_emit_ring(emitter, 0xff | OP_NARROW, 0,
-                  slot + offsetof(struct rejections, count)); /* inc */
+    slot += offsetof(struct rejections, count);
+    if (!has_shortcut(tap)) {
+        x86_emit_ring(emitter, 0xff | OP_NARROW, 0, slot); /* inc */
+        return;
+    }
+    x86_emit_memory(emitter, OP_LOAD_BYTE, RBX, RDX, offsetof(struct mark, uncounted));
+    EMIT(emitter, "\x80\xfb\x80\x83\xd3\x00"); /* cmp $128, %bl; adc $0, %ebx */
+    x86_emit_ring(emitter, OP_ADD_TO | OP_NARROW, RBX, slot);
+    x86_emit_memory(emitter, OP_STORE_NUMBER, 0, RDX, offsetof(struct mark, uncounted));
+    x86_emit_number(emitter, 0, 4);
 }
 
 void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
 {
+    if (has_shortcut(tap)) {
+        begin_detour(emitter, labels, &labels->body);
+        emit_body(emitter, tap, labels);
+        pass(emitter, tap);
+        x86_emit_jump(emitter, ALWAYS, &labels->done);
+    }
     if (tap->sieve) {
         /* A tail call can bring a frame back here, and its first entry still needs the exit. */
         begin_detour(emitter, labels, &labels->rejected);
-        emit_count_rejection(emitter, tap);
         emit_find_mark(emitter, tap);
+        emit_count_rejections(emitter, tap);
         EMIT(emitter, "\x48\x89\xc3\x48\xf7\xd3"); /* mov %rax, %rbx; not %rbx */
         x86_emit_memory(emitter, OP_COMPARE, RBX, RDX, 0);
         x86_emit_jump(emitter, IF_EQUAL, &labels->done);

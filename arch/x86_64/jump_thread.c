@@ -26,6 +26,7 @@ CHECK_OFFSET(struct record_header, frame, RECORD_FRAME);
 CHECK_OFFSET(struct beacon, dozing, BEACON_DOZING);
 CHECK_OFFSET(struct beacon, bell, BEACON_BELL);
 CHECK_OFFSET(struct stub_arena_header, beacon, STUB_ARENA_BEACON);
+CHECK_OFFSET(struct stub_arena_header, tables, STUB_ARENA_TABLES);
 CHECK_OFFSET(struct stub_arena_header, capacity, STUB_ARENA_CAPACITY);
 CHECK_OFFSET(struct stub_arena_header, stride, STUB_ARENA_STRIDE);
 CHECK_OFFSET(struct stub_arena_header, patience, STUB_ARENA_PATIENCE);

@@ -10,7 +10,8 @@ enum {
     OVERHEAD_OF_BACKTRACE = 20000,
     OVERHEAD_OF_RECORD = 120, /* and one for every two bytes */
     OVERHEAD_OF_RECORD_IN_SERIES = 40,
-    OVERHEAD_OF_REJECTION = 5,
+    OVERHEAD_OF_REJECTION = 25,
+    OVERHEAD_OF_QUICK_REJECTION = 10,
 };
 
 /** `calls` counts the entries among the hits that `cost` is for. */

@@ -46,7 +46,7 @@ static inline void rig_open(struct rig *rig)
     rig->tables = (uintptr_t)rig_map(sizeof(struct stub_tables), writable);
     rig->code = (uintptr_t)rig->arena + RIG_CODE_AT;
     rig->stub_at = (uintptr_t)rig->arena + STUB_FIRST_AT;
-    struct stub_arena_header header = {.beacon = (uintptr_t)&rig->beacon};
+    struct stub_arena_header header = {.beacon = (uintptr_t)&rig->beacon, .tables = rig->tables};
     ring_describe(RIG_RING_SIZE, false, &header);
     memcpy(rig->arena, &header, sizeof header);
     memcpy(rig->arena + STUB_ROUTINES_AT, arch_stub_routines().data, arch_stub_routines().len);
@@ -74,7 +74,6 @@ static inline rig_function *rig_patch(struct rig *rig, struct bytes code, const 
         .at = rig->stub_at,
         .arena = (uintptr_t)rig->arena,
         .beacon = (uintptr_t)&rig->beacon,
-        .tables = rig->tables,
         .ring_size = RIG_RING_SIZE,
     };
     CHECK_OK(arch_stub_emit(&request, &rig->stub));

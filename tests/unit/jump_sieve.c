@@ -74,8 +74,8 @@ static size_t try_condition(struct rig *rig, const char *source, bool is_exact)
 {
     static const struct read reads[] = {
         RIG_ARG1,
+        {READ_REGISTER, .number = 1, .size = 8}, /* the third argument's, which a tap works in */
         RIG_ARG2,
-        {READ_REGISTER, .number = 1, .size = 8},
         {READ_STRING, .a = RIG_WORD(2), .size = STRING_SIZE + 1},
     };
     size_t at = 0, rejected = 0;
@@ -83,9 +83,12 @@ static size_t try_condition(struct rig *rig, const char *source, bool is_exact)
     CHECK_OK(condition_parse(source, &at, &condition));
     struct field fields[] = {
         {"arg1", ANY(integers), false}, {"arg2", ANY(integers), false}, {"arg3", &string, false}};
+    /* The second is a member of a struct that is passed in a register. */
+    uint32_t size = fields[1].type->size, offset = check_below(9 - size);
+    struct slice member = {1, offset, size, fields[1].type->kind == TYPE_SIGNED};
     struct shape shapes[] = {
         {SHAPE_NUMBER, .data = RIG_WORD(0), .size = fields[0].type->size},
-        {SHAPE_NUMBER, .data = RIG_WORD(1), .size = fields[1].type->size},
+        {SHAPE_NUMBER, .data = member, .size = size},
         {SHAPE_STRING, .data = {3, 0, STRING_SIZE + 1, false}, .size = STRING_SIZE},
     };
     struct phase phase = {{fields, 3}, 3, shapes, reads, .read_count = COUNT(reads)};
@@ -106,7 +109,9 @@ static size_t try_condition(struct rig *rig, const char *source, bool is_exact)
         long args[] = {*ANY(numbers), *ANY(numbers)};
         const char *text = check_below(8) ? *ANY(texts) : NULL;
         struct record_header header;
-        call(args[0], args[1], (long)text);
+        uint64_t whole = check_random();
+        memcpy((char *)&whole + offset, &args[1], size);
+        call(args[0], (long)text, (long)whole);
         bool passed = rig_take(rig, &header).len;
         CHECK_EQ(rig_take(rig, &header).len != 0, passed);
         bool holds = judge(guard, fields, args, text) == VERDICT_TRUE;

@@ -35,6 +35,17 @@ static void traced_open(struct traced *traced, const struct read *reads, size_t 
     traced->call = rig_patch(&traced->rig, CODE(RIG_SUM), traced->taps, 2);
 }
 
+/* From now on only calls whose first argument, which must be the first read, is 0 are logged. */
+static void traced_sieve(struct traced *traced)
+{
+    static struct sieve_test is_zero = {SIEVE_EQUAL, .left = {RIG_WORD(0), .mask = UINT64_MAX}};
+    static const struct sieve sieve = {&is_zero, 1, 1};
+    traced->forms[0].slots[0].is_early = true;
+    traced->taps[0].sieve = &sieve;
+    traced->taps[0].mark_salt = traced->taps[1].mark_salt = check_random() | 1;
+    rig_patch(&traced->rig, CODE(RIG_SUM), traced->taps, 2);
+}
+
 static void traced_close(struct traced *traced)
 {
     form_free(&traced->forms[0]);
@@ -251,12 +262,30 @@ TEST(a_scribbled_ring_harms_neither_side)
     traced_close(&traced);
 }
 
+TEST(rejected_calls_are_counted_in_batches)
+{
+    const struct read reads[] = {RIG_ARG1};
+    struct traced traced;
+    struct bytes input;
+    traced_open(&traced, reads, COUNT(reads));
+    traced_sieve(&traced);
+    const struct rejections *told = &traced.rig.ring.shared->rejections[ENTRY_ID];
+    for (long made = 1; made < 2000; made++) {
+        CHECK_EQ(traced.call(made, 2, 0), made + 2);
+        CHECK(told->id == ENTRY_ID && told->count <= made && made - told->count < 128);
+        CHECK(!ring_has_news(&traced.rig.ring));
+    }
+    traced_call(&traced, 0, 2, &input);
+    traced_close(&traced);
+}
+
 /* What a thread would be given if it were taken out of the stub after each of its instructions. */
 static struct {
     struct rig *rig;
     struct regs own;
     uint64_t head;
     size_t steps;
+    bool is_rejected;
 } stepping;
 
 static void regs_of(const ucontext_t *context, struct regs *out)
@@ -299,7 +328,8 @@ static void check_step(int number, siginfo_t *info, void *context)
     if (place.pc != rig->code)
         return;
     CHECK(memcmp(&regs, &stepping.own, sizeof regs) == 0);
-    CHECK_EQ(place.passed > TAP_ENTRY, rig->ring.shared->head != stepping.head);
+    CHECK_EQ(place.passed > TAP_ENTRY && !stepping.is_rejected,
+             rig->ring.shared->head != stepping.head);
     remote_addr again = arch_stub_enter(buffer_bytes(&rig->stub), rig->stub_at, place);
     CHECK(again && (again <= rig->stub_at + STUB_ALIGNMENT + 1) == (place.passed <= TAP_ENTRY));
     stepping.steps++;
@@ -312,8 +342,11 @@ TEST(a_tap_can_be_left_at_every_instruction)
     traced_open(&traced, reads, COUNT(reads));
     stepping.rig = &traced.rig;
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = check_step, .sa_flags = SA_SIGINFO}, 0);
-    for (int round = 0; round < 8; round++) {
-        const char *text = "a string of some length";
+    for (int round = 0; round < 16; round++) {
+        if (round == 8)
+            traced_sieve(&traced);
+        stepping.is_rejected = round >= 8 && round % 4;
+        const char *text = round >= 8 && !stepping.is_rejected ? NULL : "a string of some length";
         uint64_t flags = 0x100 | (check_random() & 0x8d5);
         __asm__ volatile("sub $128, %%rsp; push %2; popf; call *%1; push $0; popf; add $128, %%rsp"
                          : "+D"(text)

@@ -121,7 +121,6 @@ static const char *make_stub(struct drafter *drafter, struct window window, stru
         .taps = taps->list.items,
         .tap_count = taps->list.len,
         .beacon = space->jump->beacon,
-        .tables = space->jump->tables,
         .ring_size = space->engine->jump->ring_size,
     };
     err = emit(drafter, arena, &request);

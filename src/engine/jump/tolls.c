@@ -18,9 +18,12 @@ static void collect_rejections(struct lane *lane, uint64_t passed)
         uint32_t count = found.count - lane->tolls.rejections[i];
         lane->tolls.rejections[i] = found.count;
         const struct recipe *recipe = count ? recipe_find(engine->jump, found.id) : NULL;
-        if (recipe)
-            overhead_charge(engine, recipe->portions->use.probe, lane->thread,
-                            cost_within(count, OVERHEAD_OF_REJECTION, passed), count);
+        if (!recipe)
+            continue;
+        struct probe *probe = recipe->portions->use.probe;
+        uint64_t price = arch_sieve_is_quick(&probe->logging->entry) ? OVERHEAD_OF_QUICK_REJECTION
+                                                                     : OVERHEAD_OF_REJECTION;
+        overhead_charge(engine, probe, lane->thread, cost_within(count, price, passed), count);
     }
 }
 
