@@ -1,13 +1,18 @@
 """The prompt, on a real terminal and reading a script."""
 
 import re
+import select
+import signal
 import subprocess
+import termios
 from pathlib import Path
 
 import pytest
 
 from harness import (PTRACER, Target, Tracer, attach, build, build_text, calls, patched_text,
-                     ptracer, start_ptracer, tracer_of, wait_until)
+                     ptracer, start_ptracer, status_of, tracer_of, wait_until)
+from harness.commands import PATIENCE
+from harness.procfs import states_of
 from harness.terminal import Terminal
 
 ENTER, CTRL_C, CTRL_D, CTRL_U, CTRL_Z, UP = "\r", "\x03", "\x04", "\x15", "\x1a", "\x1b[A"
@@ -95,6 +100,31 @@ def test_events_scroll_above_the_line_until_ctrl_c(shop, typed):
     terminal.type("quit" + ENTER)
     terminal.expect(r"\[exit 0]")
     assert len(calls()) > numbers[-1]
+
+
+@pytest.mark.parametrize("is_lost", [False, True], ids=["kept", "lost"])
+def test_ctrl_c_comes_between_the_news_of_a_key_and_its_reading(shop, is_lost):
+    """A terminal that flushes can even poll as readable when no key was pressed."""
+    with attach(shop, "-P", "serve_order"):
+        terminal = Terminal("sh", "-c", f"echo $$ > pid; exec {PTRACER} -p {shop.pid}")
+        terminal.expect("recording>")
+        terminal.type("a")
+        terminal.expect("> a")
+        pid = int(Path("pid").read_text())
+        holder = attach(pid, "-o", "holder", "-P", "read@libc")
+        holder.send_signal(signal.SIGSTOP)
+        wait_until(lambda: states_of(holder.pid) == {"T"}, "the holder to stop")
+        terminal.type("b")
+        wait_until(lambda: states_of(pid) == {"t"}, "the prompt to come to its read")
+        with open(f"/proc/{pid}/fd/0", "rb") as keys:
+            if is_lost:
+                assert select.select([keys], [], [], PATIENCE)[0]
+                termios.tcflush(keys, termios.TCIFLUSH)
+        terminal.type(CTRL_C)
+        wait_until(lambda: int(status_of(pid)["ShdPnd"], 16), "the signal")
+        holder.send_signal(signal.SIGCONT)
+        terminal.expect(r"The view is off.*\n.*> a" + ("" if is_lost else "b"))
+        holder.detach()
 
 
 def test_a_client_follows_the_state_and_leaves_the_tracer(shop):

@@ -6,10 +6,13 @@
 #include "cli/repl/complete.h"
 #include "cli/repl/listing.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <histedit.h>
 #include <locale.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <termios.h>
 #include <wchar.h>
 
 #ifdef __SANITIZE_ADDRESS__
@@ -27,6 +30,7 @@ enum {
 struct editor {
     struct link *link;
     EditLine *line;
+    int keys; /* the terminal, opened again so as not to block; or -1 */
     History *history;
     char *history_path; /* or NULL */
     char *prompt;
@@ -130,8 +134,10 @@ static bool key_await(struct editor *editor)
             continue;
         case AWAITED_INTERRUPT:
             editor->is_cancelled = !editor->link->view;
-            if (editor->is_cancelled)
+            if (editor->is_cancelled) {
+                tcflush(STDIN_FILENO, TCIFLUSH);
                 return false;
+            }
             link_view_end(editor->link);
             buffer_add_text(&lines, "The view is off; recording goes on. 'view' turns it on.\n");
             break;
@@ -143,11 +149,22 @@ static bool key_await(struct editor *editor)
     }
 }
 
+/* A key that was announced can be gone: flushed, or taken by the shell or by another reader. */
+static bool byte_read(struct editor *editor, char *out)
+{
+    while (key_await(editor)) {
+        ssize_t got = read(editor->keys >= 0 ? editor->keys : STDIN_FILENO, out, 1);
+        if (got >= 0 || errno != EAGAIN)
+            return got == 1;
+    }
+    return false;
+}
+
 /* libedit's source of characters: 1 for one, and 0 for the end. */
 static int key_read(EditLine *line, wchar_t *out)
 {
     mbstate_t state = {0};
-    for (char byte; key_await(editor_of(line)) && read(STDIN_FILENO, &byte, 1) == 1;) {
+    for (char byte; byte_read(editor_of(line), &byte);) {
         size_t result = mbrtowc(out, &byte, 1, &state);
         if (result <= 1)
             return 1;
@@ -232,6 +249,8 @@ static struct editor *editor_make(struct link *link)
 {
     struct editor *editor = NEW(struct editor);
     editor->link = link;
+    /* The flags of standard input are the shell's too. */
+    editor->keys = open("/proc/self/fd/0", O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     /* For this thread alone: patterns must mean the same in the tracer as on a command line. */
     editor->locale = newlocale(LC_CTYPE_MASK, "", NULL);
     editor->history = history_init();
@@ -255,6 +274,9 @@ struct error *editor_new(struct link *link, struct editor **out)
         el_set(line, EL_PROMPT, prompt_get);
         el_set(line, EL_GETCFN, key_read);
         el_set(line, EL_HIST, history, editor->history);
+        /* Or Ctrl-C would drop a piece of the output, and leave the screen unlike our idea of it.
+         */
+        el_set(line, EL_SETTY, "-d", "+noflsh", NULL);
         tab_bind(line);
         el_set(line, EL_BIND, "^R", "em-inc-search-prev", NULL);
         el_set(line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
@@ -279,6 +301,8 @@ void editor_free(struct editor *editor)
     uselocale(outer);
     if (editor->locale)
         freelocale(editor->locale);
+    if (editor->keys >= 0)
+        close(editor->keys);
     free(editor->history_path);
     free(editor->prompt);
     free(editor);
