@@ -163,17 +163,17 @@ static void pack_values(struct part *out, const struct value_column *column)
 /* Returns the calls whose times it has put: a long pause ends them. */
 static size_t put_series_times(struct batch *batch, const uint64_t *times, size_t most)
 {
-    vec_reserve(&batch->columns[COLUMN_OTHER_TIMES], 2 * most);
-    vec_reserve(&batch->columns[COLUMN_EXIT_TIMES], 2 * most);
+    vec_reserve(&batch->columns[COLUMN_OTHER_TIMES], USUAL_GAP_BYTES * most);
+    vec_reserve(&batch->columns[COLUMN_EXIT_TIMES], USUAL_GAP_BYTES * most);
     struct buffer enters = batch->columns[COLUMN_OTHER_TIMES];
     struct buffer exits = batch->columns[COLUMN_EXIT_TIMES];
     uint64_t previous = batch->previous_ts;
     size_t count = 0;
     for (; count < most; count++, times += 2) {
-        if (((times[0] - previous) | (times[1] - times[0])) >> 14)
+        if (((times[0] - previous) | (times[1] - times[0])) >> USUAL_GAP_BITS)
             break;
-        put_short_varint(&enters, times[0] - previous);
-        put_short_varint(&exits, times[1] - times[0]);
+        put_usual_gap(&enters, times[0] - previous);
+        put_usual_gap(&exits, times[1] - times[0]);
         previous = times[1];
     }
     batch->columns[COLUMN_OTHER_TIMES].len = enters.len;

@@ -72,6 +72,22 @@ static inline void put_short_varint(struct buffer *out, uint64_t number)
     memcpy(into, &bytes, sizeof bytes);
 }
 
+enum {
+    USUAL_GAP_BYTES = 4,
+    USUAL_GAP_BITS = 7 * USUAL_GAP_BYTES, /* a quarter of a second */
+};
+
+/** The time between two events is a usual one, and there is room for it. */
+static inline void put_usual_gap(struct buffer *out, uint64_t gap)
+{
+    if (gap >> 14) {
+        out->items[out->len++] = (uint8_t)(gap | 0x80);
+        out->items[out->len++] = (uint8_t)(gap >> 7 | 0x80);
+        gap >>= 14;
+    }
+    put_short_varint(out, gap);
+}
+
 /** From 1 to 32 bytes, in two moves that may overlap. */
 static inline void copy_short(uint8_t *into, const uint8_t *from, size_t len)
 {
@@ -106,8 +122,8 @@ static inline bool batch_add_usual(struct batch *batch, const struct event *even
     struct value_column *column = &batch->values.items[2 * (size_t)definition + is_exit];
     uint64_t ts = event->ts, gap = ts - batch->previous_ts;
     size_t len = event->values.len;
-    if (!lane_holds(lane, event) || event->frame_count || gap >> 14 ||
-        operations->cap - operations->len < 2 || times->cap - times->len < 2 ||
+    if (!lane_holds(lane, event) || event->frame_count || gap >> USUAL_GAP_BITS ||
+        operations->cap - operations->len < 2 || times->cap - times->len < USUAL_GAP_BYTES ||
         len != column->width || len > 32 || column->lengths.len ||
         column->data.cap - column->data.len < len || ts < gap)
         return false;
@@ -131,7 +147,7 @@ static inline bool batch_add_usual(struct batch *batch, const struct event *even
     if (len)
         copy_short(column->data.items + column->data.len - len, event->values.data, len);
     put_short_varint(operations, operation);
-    put_short_varint(times, gap);
+    put_usual_gap(times, gap);
     return true;
 }
 

@@ -105,7 +105,8 @@ void overhead_end_upkeep(struct engine *engine, uint64_t began)
             began ? engine->work_charged + processor_time() - began : processor_time();
 }
 
-/* Cold caches and thousands of probes can make our work far dearer than the estimates. */
+/* Cold caches and thousands of probes can make our work far dearer than its half of the estimates.
+ */
 static void charge_excess(struct engine *engine)
 {
     struct budget *budget = &engine->budget;
@@ -116,8 +117,8 @@ static void charge_excess(struct engine *engine)
     /* Beyond that it is the cost of merely waking, which no rest would save. */
     if (used > MOST_UNDERESTIMATE * budget->spent)
         used = MOST_UNDERESTIMATE * budget->spent;
-    if (used > budget->spent)
-        budget_charge_nobody(budget, used - budget->spent);
+    if (used > budget->spent / 2)
+        budget_charge_nobody(budget, used - budget->spent / 2);
 }
 
 void overhead_review(struct engine *engine, uint64_t now)

@@ -3,7 +3,7 @@
 
 #include "engine/state.h"
 
-/* Estimates, in nanoseconds. A record's has a share for the tracer's work beside the target. */
+/* Estimates, in nanoseconds. About half of each is the target's work, and half the tracer's. */
 enum {
     OVERHEAD_OF_STOP = 12000,
     OVERHEAD_OF_STOP_AND_STEP = 36000, /* with no slot to go on through */
@@ -31,6 +31,14 @@ static inline void overhead_charge_record(struct engine *engine, struct probe *p
                                           const struct thread *thread, size_t size, unsigned calls)
 {
     overhead_charge(engine, probe, thread, OVERHEAD_OF_RECORD + size / 2, calls);
+}
+
+/** The same, for the calls of a series. The first is as dear as any other call. */
+static inline void overhead_charge_series(struct engine *engine, struct probe *probe,
+                                          const struct thread *thread, unsigned calls)
+{
+    uint64_t one_end = OVERHEAD_OF_RECORD + (calls - 1) * (uint64_t)OVERHEAD_OF_RECORD_IN_SERIES;
+    overhead_charge(engine, probe, thread, 2 * one_end, calls);
 }
 
 /** For the time that all threads of a target stood still. */

@@ -14,7 +14,7 @@ from functools import partial
 from harness import start, wait_until
 from harness.measure import show
 from harness.paired import pin, show_slowdown, take_turns, two_cores
-from harness.procfs import states_of
+from harness.procfs import processor_seconds, states_of
 from harness.redis import Redis
 
 
@@ -54,15 +54,20 @@ def server_and_client(socket):
 
 
 def take_turn(client, tracer):
-    """A tracer runs only in its own server's turns, and those last until it has nothing to do."""
-    processes = [tracer, client] if tracer else [client]
-    for process in processes:
-        process.send_signal(signal.SIGCONT)
+    """A tracer runs only in its own server's turns. What it does after the client stops counts."""
+    if tracer:
+        tracer.send_signal(signal.SIGCONT)
+    began = time.perf_counter()
+    client.send_signal(signal.SIGCONT)
     time.sleep(TURN)
-    while tracer and states_of(tracer.pid) & {"R", "D"}:
-        time.sleep(TURN / 100)
-    for process in reversed(processes):
-        process.send_signal(signal.SIGSTOP)
+    client.send_signal(signal.SIGSTOP)
+    took = time.perf_counter() - began
+    if tracer:
+        took -= processor_seconds(tracer.pid)
+        wait_until(lambda: not states_of(tracer.pid) & {"R", "D"}, "an idle tracer")
+        took += processor_seconds(tracer.pid)
+        tracer.send_signal(signal.SIGSTOP)
+    return took
 
 
 def time_round(setups, seconds_each):

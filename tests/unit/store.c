@@ -110,6 +110,36 @@ TEST(more_events_than_a_chunk_holds_come_back)
     round_trip(STORE_BINARY, 2, MAX_CHUNK_EVENTS + 100, UINT64_MAX);
 }
 
+TEST(a_series_reads_as_its_events_whatever_the_pauses)
+{
+    static const struct definition bare = {0, "work", "prog", .engine = "jump"};
+    uint64_t times[2000], now = 1000;
+    for (size_t i = 0; i < COUNT(times); i++)
+        times[i] = now += (UINT64_C(1) << check_below(30)) - check_below(2);
+    const struct series whole = {{.pid = 7, .tid = 7, .track = 7, .definition = &bare},
+                                 COUNT(times) / 2,
+                                 times,
+                                 .values = {(uint8_t *)"", (uint8_t *)""}};
+    struct store *store = create("series", STORE_BINARY);
+    size_t together = 0;
+    for (struct series series = whole; series.count;) {
+        size_t count = store_write_series(store, &series);
+        for (int end = 0; !count && end < 2; end++)
+            store_write(store, (struct event[]){series_event(&series, end)});
+        together += count;
+        series_skip(&series, count ? count : 1);
+    }
+    CHECK_OK(store_close(store, UINT64_MAX));
+    CHECK(together > whole.count * 3 / 4);
+
+    SCOPED(opened) struct opened opened = {0};
+    open_newest("series", &opened);
+    for (struct series series = whole; series.count; series_skip(&series, 1))
+        for (int end = 0; end < 2; end++)
+            check_same(next(&opened), (struct event[]){series_event(&series, end)});
+    CHECK(!next(&opened));
+}
+
 static void write_call(struct store *store, const struct definition *definition, uint64_t ts,
                        struct bytes entry, struct bytes exit)
 {

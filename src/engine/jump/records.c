@@ -167,8 +167,7 @@ static bool take_leaves(struct drain *drain, struct lane *lane, const struct por
     series->values[1] = room->values[1];
     series->widths[0] = probe->logging->plain_entry.width;
     series->widths[1] = probe->logging->plain_exit.width;
-    overhead_charge(drain->engine, probe, lane->thread,
-                    series->count * 2 * OVERHEAD_OF_RECORD_IN_SERIES, series->count);
+    overhead_charge_series(drain->engine, probe, lane->thread, series->count);
     const struct engine_listener *listener = &drain->engine->listener;
     listener->hit_series(listener->context, probe->request.owner, series);
     return true;
