@@ -7,6 +7,7 @@ import pytest
 
 from harness import (Target, Tracer, attach, build, calls, children_of, footprint, patched_text,
                      ptracer, start_ptracer, tracer_of, wait_until)
+from harness.commands import in_namespaces
 from harness.examining import TRACED, Examination, check_trace, scenarios
 
 
@@ -105,3 +106,11 @@ def test_detach_does_not_wait_for_idle_workers(number, engine):
             assert code_of(pid) == before
         target.ask()
     check_trace(lines, calls())
+
+
+def test_a_child_that_is_stuck_in_its_exit_is_given_up_and_its_parent_traced():
+    with Target(*in_namespaces("--pid"), build("situations/dying_child.c")) as target:
+        with attach(target, "--children", "-P", "serve") as tracer:
+            assert "is exiting" in tracer.messages or "has exited" in tracer.messages
+            target.ask(1)
+    assert len(calls()) == 1

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from itertools import cycle
 
@@ -134,6 +135,21 @@ def test_a_signal_that_another_thread_takes_ends_no_wait(kind):
             check_outcomes(target.ask(), [kind, "busy"])
 
 
+def test_the_threads_of_one_process_do_not_hide_the_waits_of_another():
+    def sleeps():
+        return status_of(target.pid)["voluntary_ctxt_switches"]
+
+    with waiting(0, ["poll"] * 16) as crowd, \
+            Target(build("situations/waits.c"), 0, "raw_epoll", "busy") as target:
+        with attach(crowd, "-p", target.pid, *SPEC):
+            wait_until(lambda: status_of(target.pid)["State"][0] == "S", "the wait")
+            before = sleeps()
+            ptracer("-p", target.pid, "-P", "traced_meanwhile")
+            wait_until(lambda: sleeps() != before, "the tracer to notice the wait")
+            check_outcomes(target.ask(), ["raw_epoll", "busy"])
+            check_outcomes(crowd.ask(), ["poll"])
+
+
 def test_waits_end_under_the_tracer(way):
     options = [*way.options, *SPEC]
     with waiting(0, ENDLESS, under=None if way.attached else ["-q", *options]) as target:
@@ -191,3 +207,27 @@ def test_timeouts_hold_through_spec_changes(options):
     with waiting(500, TIMED) as target, attach(target, *options):
         disturb_until_all_time_out(target, TIMED,
                                    lambda: ptracer("-p", target.pid, next(changes), "malloc"))
+
+
+@pytest.mark.parametrize("call, options", [("epoll_wait", []), ("recv", ["--no-inject"])])
+def test_a_wait_does_not_inherit_the_deadline_of_the_last(call, options):
+    """The first is restarted and ends without a sleep, so the count of sleeps fits the second."""
+    def disturb():
+        wait_until(lambda: states_of(target.pid) == {"S"}, "the wait")
+        libc.kill(target.pid, signal.SIGWINCH)
+
+    ours, theirs = socket.socketpair()
+    with ours, theirs, Target(build("situations/two_waits.c"), call, theirs.fileno(),
+                              pass_fds=[theirs.fileno()]) as target:
+        with attach(target, *options, *SPEC) as tracer:
+            tracer.send_signal(signal.SIGSTOP)
+            wait_until(lambda: states_of(tracer.pid) == {"T"}, "the tracer to stop")
+            target.send()
+            assert target.read_line() == "first"
+            disturb()
+            wait_until(lambda: states_of(target.pid) == {"t"}, "the signal")
+            ours.send(b"x")
+            tracer.send_signal(signal.SIGCONT)
+            assert target.read_line() == "second"
+            disturb()
+            assert int(target.answer()[0]) >= 495

@@ -111,8 +111,7 @@ static bool shares_memory(pid_t tid, pid_t other)
     return syscall(SYS_kcmp, tid, other, KCMP_VM, 0, 0) == 0 && procfs_is_alive(tid);
 }
 
-/* Those that were made before the threads were seized are not ours, and no stop will tell of them.
- */
+/* Those that were made before the threads were seized are not ours, and no stop tells of them. */
 static void find_sharers(pid_t pid, pid_list *out)
 {
     pid_t tid = procfs_live_thread(pid);
@@ -229,6 +228,16 @@ static struct error *await_own_memory(pid_t pid)
     return error_new("it shares its memory with its parent");
 }
 
+/* The search takes long among many processes, so it comes before the threads are held. */
+static struct error *arm_seized(struct space *space, pid_t pid)
+{
+    pid_list sharers = {0};
+    find_sharers(pid, &sharers);
+    struct error *err = space_arm(space, &sharers);
+    vec_free(&sharers);
+    return err;
+}
+
 static struct error *attach(struct engine *engine, pid_t pid)
 {
     struct space *space;
@@ -243,11 +252,8 @@ static struct error *attach(struct engine *engine, pid_t pid)
     /* It may have called exec since the survey, and our descriptor would be of its old memory. */
     memory_close(&space->memory);
     err = error_first(err, memory_open(procfs_live_thread(pid), &space->memory));
-    pid_list sharers = {0};
-    find_sharers(pid, &sharers);
     if (!err)
-        err = space_arm(space, &sharers);
-    vec_free(&sharers);
+        err = arm_seized(space, pid);
     if (err) {
         err = error_first(err, space_leave(space));
         spaces_collect(engine); /* or another try would wait for its claim on the memory */

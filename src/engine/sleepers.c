@@ -45,9 +45,10 @@ static bool needs_escort(const struct thread *thread, remote_addr pc)
 bool sleeper_is_light(struct thread *thread)
 {
     const struct space *space = thread_space(thread);
-    remote_addr pc;
-    return wait_observe(&thread->wait, thread->tid, &pc) && !scratch_holds(space, pc) &&
-           !relay_holds(&space->layout, pc);
+    struct blocked_call call;
+    return procfs_blocked_call(thread->tid, &call) &&
+           wait_observe(&thread->wait, thread->tid, &call) && !scratch_holds(space, call.pc) &&
+           !relay_holds(&space->layout, call.pc);
 }
 
 void sleeper_rescue(struct thread *thread)
@@ -107,59 +108,59 @@ bool sleeper_pass(struct thread *thread)
 }
 
 /* It takes a stop to begin, which must do no harm itself. */
-static void escort(struct thread *thread)
+static void escort(struct thread *thread, const struct blocked_call *call)
 {
     const struct space *space = thread_space(thread);
-    struct blocked_call call;
     struct status status;
-    if (thread->watches_call || !procfs_blocked_call(thread->tid, &call) ||
-        !needs_escort(thread, call.pc) || !procfs_status(thread->tid, &status) ||
+    if (!needs_escort(thread, call->pc))
+        return;
+    if (!(is_in_wrapper(space, call->pc) && wait_can_be_resumed(thread->tid, call)) &&
+        !relay_hides_a_stop(&space->memory, thread->tid, call))
+        return;
+    if (!relay_has_room(&space->memory, &space->layout) || !procfs_status(thread->tid, &status) ||
         status.state != 'S' || !seccomp_is_as_ours(&status))
         return;
-    if (!(is_in_wrapper(space, call.pc) && wait_can_be_resumed(thread->tid, &call)) &&
-        !relay_hides_a_stop(&space->memory, thread->tid, &call))
-        return;
-    if (!relay_has_room(&space->memory, &space->layout))
-        return;
-    wait_observe(&thread->wait, thread->tid, &call.pc);
+    wait_observe(&thread->wait, thread->tid, call);
     thread->watches_call = true;
     tracee_interrupt(thread->tid);
 }
 
-static struct thread *thread_in_turn(const struct space *space, size_t index)
+/* A signal that a process ignores wakes its leader, or a thread that was woken before. */
+static bool is_worth_observing(const struct thread *thread)
 {
-    return space->threads
-        .items[(space->engine->tick_count * THREADS_PER_TICK + index) % space->threads.len];
+    return thread_space(thread)->threads.len <= THREADS_PER_TICK || thread->was_woken ||
+           thread->tid == thread->process->pid;
 }
 
-/* A signal that a process ignores wakes its leader, or a thread that was woken before. */
-static size_t observe(const struct space *space)
+/* Returns how many threads it has observed. */
+static size_t visit(struct space *space)
 {
+    /* Where we resume nobody, no signal goes astray, and sleepers are left alone. */
+    bool escorts = space->is_stirring && may_relay(space) && space->threads.len > 1;
     size_t count = 0;
     for (size_t i = 0; i < space->threads.len && count < THREADS_PER_TICK; i++) {
-        struct thread *thread = thread_in_turn(space, i);
-        remote_addr pc;
-        if (space->threads.len > THREADS_PER_TICK && !thread->was_woken &&
-            thread->tid != thread->process->pid)
+        struct thread *thread =
+            space->threads.items[(space->next_sleeper + i) % space->threads.len];
+        bool is_observed = is_worth_observing(thread);
+        bool is_escorted = escorts && i < THREADS_PER_TICK && !thread->watches_call;
+        struct blocked_call call;
+        count += is_observed;
+        if (!(is_observed || is_escorted) || !procfs_blocked_call(thread->tid, &call))
             continue;
-        if (wait_observe(&thread->wait, thread->tid, &pc) && wait_is_overdue(&thread->wait))
+        if (is_observed && wait_observe(&thread->wait, thread->tid, &call) &&
+            wait_is_overdue(&thread->wait))
             tracee_interrupt(thread->tid);
-        count++;
+        if (is_escorted)
+            escort(thread, &call);
     }
+    space->next_sleeper += THREADS_PER_TICK;
+    space->is_stirring = false;
     return count;
 }
 
 void sleepers_observe(struct engine *engine)
 {
     size_t count = 0;
-    for (size_t i = 0; i < engine->spaces.len && count < THREADS_PER_TICK; i++) {
-        struct space *space =
-            engine->spaces.items[(engine->tick_count * THREADS_PER_TICK + i) % engine->spaces.len];
-        count += observe(space);
-        /* Where we resume nobody, no signal goes astray, and sleepers are left alone. */
-        bool escorts = space->is_stirring && may_relay(space) && space->threads.len > 1;
-        for (size_t j = 0; escorts && j < space->threads.len && j < THREADS_PER_TICK; j++)
-            escort(thread_in_turn(space, j));
-        space->is_stirring = false;
-    }
+    for (size_t i = 0; i < engine->spaces.len && count < THREADS_PER_TICK; i++)
+        count += visit(engine->spaces.items[engine->next_visit++ % engine->spaces.len]);
 }

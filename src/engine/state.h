@@ -146,6 +146,7 @@ struct space {
 
     struct map sites; /* by address */
     struct site *sentinel;
+    size_t next_sleeper;     /* in `threads`, for sleepers_observe */
     size_t next_look;        /* in `sites`, for sites_check */
     remote_addr any_syscall; /* the site of HOOK_ANY_SYSCALL, or 0 */
     size_t raw_calls;        /* threads that are on their way there from a HOOK_RAW_CALL */
@@ -212,6 +213,7 @@ struct engine {
     bool detaching;
     bool is_running; /* in engine_run */
     uint64_t next_tick, tick_count;
+    size_t next_visit;            /* in `spaces`, for sleepers_observe */
     bool has_served, has_drained; /* a stop, and a ring, since the last tick */
     uint64_t generations, tracks;
 

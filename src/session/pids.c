@@ -1,8 +1,6 @@
 #include "session/pids.h"
 
-#include "tracee/procfs.h"
-
-bool pids_include(const struct pids *pids, pid_t pid)
+bool pids_include(const pid_list *pids, pid_t pid)
 {
     vec_foreach(each, pids)
         if (*each == pid)
@@ -47,7 +45,7 @@ static bool may_have_children(pid_t pid)
 }
 
 /* Not every kernel has those lists, so this asks each process for its parent. */
-void pids_add_descendants(struct pids *pids)
+void pids_add_descendants(pid_list *pids)
 {
     bool is_needed = false;
     vec_foreach(pid, pids)

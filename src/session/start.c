@@ -22,9 +22,9 @@ static struct error *engine_options_check(const struct command *command)
 }
 
 /* The named processes, and then their descendants. */
-static struct pids family_of(const struct tracer *tracer)
+static pid_list family_of(const struct tracer *tracer)
 {
-    struct pids family = {0};
+    pid_list family = {0};
     vec_foreach(pid, &tracer->targets.pids)
         vec_push(&family, *pid);
     pids_add_descendants(&family);
@@ -36,9 +36,9 @@ static struct pids family_of(const struct tracer *tracer)
  * to give up on the rest. Returns how many it went well for.
  */
 static size_t children_visit(struct tracer *tracer, struct error *step(struct engine *, pid_t),
-                             struct pids *refused)
+                             pid_list *refused)
 {
-    struct pids family = family_of(tracer);
+    pid_list family = family_of(tracer);
     size_t count = 0;
     for (size_t i = tracer->targets.pids.len; i < family.len; i++) {
         pid_t pid = family.items[i];
@@ -58,7 +58,7 @@ static size_t children_visit(struct tracer *tracer, struct error *step(struct en
 /* A server's work is often all done by children that it made long ago. */
 static void children_mention(const struct tracer *tracer)
 {
-    struct pids family = family_of(tracer);
+    pid_list family = family_of(tracer);
     size_t count = 0;
     for (size_t i = tracer->targets.pids.len; i < family.len; i++)
         count += pid_is_at_large(family.items[i]);
@@ -73,7 +73,7 @@ static struct error *survey(struct tracer *tracer, const struct command *command
 {
     vec_foreach(pid, &tracer->targets.pids)
         TRY(engine_survey(tracer->targets.engine, *pid));
-    struct pids refused = {0};
+    pid_list refused = {0};
     if (command->children)
         children_visit(tracer, engine_survey, &refused);
     vec_free(&refused);
@@ -138,7 +138,7 @@ static struct error *attach(struct tracer *tracer)
     vec_foreach(pid, &tracer->targets.pids)
         if (!tracer_holds(tracer, *pid))
             TRY(engine_attach(tracer->targets.engine, *pid));
-    struct pids refused = {0};
+    pid_list refused = {0};
     while (tracer->has_children && children_visit(tracer, engine_attach, &refused) &&
            !tracer->options.no_follow)
         continue;

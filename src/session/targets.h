@@ -24,7 +24,7 @@ enum {
 struct targets {
     struct engine *engine;
     bool has_jumps;   /* --engine=jump */
-    struct pids pids; /* those that the user named, or the launched one */
+    pid_list pids;    /* those that the user named, or the launched one */
     char *title;      /* for messages: the program's name, or the pids */
     char *started_as; /* the first program's base name, as it was typed */
     char *command_line;

@@ -10,6 +10,9 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+/* A thread that has used more processor time since a restart has been back in the program. */
+#define RESTART_COST MILLISECOND
+
 enum timeout_kind {
     TIMEOUT_NONE,
     TIMEOUT_MILLISECONDS,
@@ -73,13 +76,11 @@ static bool may_time_out(const struct fragile_call *call, pid_t tid, uint64_t ar
     }
 }
 
-bool wait_observe(struct wait *wait, pid_t tid, remote_addr *pc)
+bool wait_observe(struct wait *wait, pid_t tid, const struct blocked_call *blocked)
 {
-    struct blocked_call blocked;
     struct status status;
-    const struct fragile_call *call =
-        procfs_blocked_call(tid, &blocked) ? fragile_call(blocked.number) : NULL;
-    if (!call || !may_time_out(call, tid, blocked.arguments[call->argument]) ||
+    const struct fragile_call *call = fragile_call(blocked->number);
+    if (!call || !may_time_out(call, tid, blocked->arguments[call->argument]) ||
         !procfs_status(tid, &status) || status.state != 'S')
         return false;
     if (status.sleeps != wait->sleeps) {
@@ -87,7 +88,6 @@ bool wait_observe(struct wait *wait, pid_t tid, remote_addr *pc)
         if (!procfs_last_ran(tid, &wait->began))
             wait->began.nanoseconds = 0;
     }
-    *pc = blocked.pc;
     return true;
 }
 
@@ -157,6 +157,12 @@ static uint64_t timeout_of(const struct fragile_call *call, const struct memory 
     return 0;
 }
 
+static uint64_t time_used(pid_t tid)
+{
+    struct schedule schedule;
+    return procfs_schedule(tid, &schedule) ? schedule.running : 0;
+}
+
 /* Never too early: a wait that was not seen is taken to have just begun. */
 static uint64_t deadline_of(const struct wait *wait, pid_t tid, uint64_t timeout)
 {
@@ -165,7 +171,9 @@ static uint64_t deadline_of(const struct wait *wait, pid_t tid, uint64_t timeout
     bool same_wait =
         wait->sleeps && procfs_status(tid, &status) &&
         (status.sleeps == wait->sleeps + 1 || (wait->deadline && status.sleeps == wait->sleeps));
-    if (same_wait && wait->deadline && wait->timeout == timeout)
+    /* It can also have ended without a sleep, and then the count fits the next wait. */
+    if (same_wait && wait->deadline && wait->timeout == timeout &&
+        time_used(tid) <= wait->ran + RESTART_COST)
         return wait->deadline;
     if (!same_wait || wait->deadline)
         return clock_now() + timeout;
@@ -235,6 +243,7 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
     }
     wait->on_socket = is_on_socket(call);
     wait->sleeps = left ? status.sleeps + 1 : 0;
+    wait->ran = time_used(tid);
     if (!wait->on_socket)
         shorten(wait, call, memory, left, &regs);
     else if (!left)

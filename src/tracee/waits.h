@@ -14,15 +14,16 @@ struct wait {
     struct processor_time began;
     uint64_t deadline; /* once the wait has been restarted */
     uint64_t timeout;  /* what it was restarted with */
+    uint64_t ran;      /* the processor time that the thread had used by then */
     bool restarting;
     bool on_socket; /* whose own timeout has started again */
 };
 
 /**
- * Looks at a running thread, since the kernel forgets when a wait began once it ends. Returns
- * whether the thread is asleep in a wait with a timeout that a stop could change, and then where.
+ * Notes the call that a thread is blocked in, since the kernel forgets when a wait began once it
+ * ends. Returns whether the thread is asleep in a wait with a timeout that a stop could change.
  */
-bool wait_observe(struct wait *wait, pid_t tid, remote_addr *pc);
+bool wait_observe(struct wait *wait, pid_t tid, const struct blocked_call *blocked);
 
 /**
  * At a stop on the way back to the program. If the call has failed with EINTR, changes `regs` so

@@ -25,10 +25,11 @@ static void stop_others(const struct thread *stepping)
     pid_list running = {0};
     vec_foreach(each, &space->threads) {
         struct thread *thread = *each;
-        remote_addr pc;
+        struct blocked_call call;
         if (thread == stepping || cannot_run(thread) || stop_peek(thread->tid).kind != STOP_NONE)
             continue;
-        wait_observe(&thread->wait, thread->tid, &pc);
+        if (procfs_blocked_call(thread->tid, &call))
+            wait_observe(&thread->wait, thread->tid, &call);
         tracee_interrupt(thread->tid);
         vec_push(&running, thread->tid);
     }
