@@ -16,6 +16,7 @@ libptracer_a_SOURCES += \
 	arch/x86_64/guard.c \
 	arch/x86_64/guard_code.S \
 	arch/x86_64/idioms.c \
+	arch/x86_64/jump_body.c \
 	arch/x86_64/jump_body.h \
 	arch/x86_64/jump_code.S \
 	arch/x86_64/jump_emit.c \
@@ -25,6 +26,7 @@ libptracer_a_SOURCES += \
 	arch/x86_64/jump_reads.c \
 	arch/x86_64/jump_tap.c \
 	arch/x86_64/jump_text.c \
+	arch/x86_64/jump_text.h \
 	arch/x86_64/jump_thread.c \
 	arch/x86_64/regs.c \
 	arch/x86_64/regs.h \

@@ -1,4 +1,4 @@
-/* A decoded function, as jump_text.c leaves it for jump_plan.c. */
+/* A decoded function, as jump_body.c leaves it for jump_plan.c. */
 #pragma once
 
 #include "arch/jump_plan.h"

@@ -1,4 +1,5 @@
 libptracer_a_SOURCES += \
+	src/analysis/diff.c \
 	src/analysis/graph.c \
 	src/analysis/graph.h \
 	src/analysis/info.c \
@@ -12,6 +13,8 @@ libptracer_a_SOURCES += \
 	src/analysis/scan.c \
 	src/analysis/selection.c \
 	src/analysis/selection.h \
+	src/analysis/sheet.c \
+	src/analysis/sheet.h \
 	src/analysis/slowest.c \
 	src/analysis/totals.c \
 	src/analysis/totals.h

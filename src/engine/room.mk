@@ -19,6 +19,8 @@ libptracer_a_SOURCES += \
 	src/engine/hold.h \
 	src/engine/jump/arenas.c \
 	src/engine/jump/arenas.h \
+	src/engine/jump/callers.c \
+	src/engine/jump/callers.h \
 	src/engine/jump/drafts.c \
 	src/engine/jump/drafts.h \
 	src/engine/jump/drain.c \

@@ -4,6 +4,7 @@
 #include "engine/family.h"
 #include "engine/hold.h"
 #include "engine/jump/arenas.h"
+#include "engine/jump/callers.h"
 #include "engine/jump/drafts.h"
 #include "engine/jump/fences.h"
 #include "engine/jump/laying.h"
@@ -224,7 +225,7 @@ void jump_heal_copy(const struct space *space, const struct space *parent)
     vec_foreach(stub, &from->orphans)
         laying_erase(&edits, *stub);
     error_free(edits_flush(&edits)); /* it can only fail for a child that has died */
-    posts_unlist_callers(&space->memory, from->tables);
+    callers_unlist_all(&space->memory, from->tables);
 }
 
 void jump_inherit(struct space *space, const struct space *parent)

@@ -1,55 +1,11 @@
 #include "engine/jump/posts.h"
 
 #include "engine/calls.h"
+#include "engine/jump/callers.h"
 #include "engine/jump/patches.h"
 #include "engine/jump/recipes.h"
 #include "engine/probes.h"
 #include "engine/trap/exits.h"
-
-enum {
-    /* For a few functions, callers are tapped before they call; for many, only those that do. */
-    FEW_POSTS = 64,
-    CALLERS_IN_ADVANCE = 64,
-    STOPS_FOR_A_HOLD = 3, /* about what it costs, with one more for each thread */
-};
-
-static uint64_t new_salt(struct space *space)
-{
-    return map_hash(&(uint64_t){++space->engine->jump->salts}, sizeof(uint64_t)) | 1;
-}
-
-/* Puts the caller in the stubs' table, or takes it out. One that is pushed out comes by again. */
-static void set_listed(struct space *space, const struct post *post, remote_addr caller,
-                       bool listed)
-{
-    uint64_t key = caller ^ post->caller_salt, ways[STUB_CALLER_WAYS];
-    remote_addr at = space->jump->tables + offsetof(struct stub_tables, callers) +
-                     sizeof key * arch_caller_index(key);
-    if (!memory_read(&space->memory, at, ways, sizeof ways))
-        return;
-    size_t way = new_salt(space) / 2 % COUNT(ways);
-    for (size_t i = 0; i < COUNT(ways); i++)
-        if (ways[i] == key || (!ways[i] && ways[way] != key))
-            way = i;
-    if (listed || ways[way] == key)
-        memory_store(&space->memory, at + sizeof key * way, &(uint64_t){listed ? key : 0},
-                     sizeof key);
-}
-
-void posts_unlist_callers(const struct memory *memory, remote_addr tables)
-{
-    AUTO_FREE struct stub_tables *empty = NEW(struct stub_tables);
-    memory_store(memory, tables + offsetof(struct stub_tables, callers), empty->callers,
-                 sizeof empty->callers);
-}
-
-static void note_change(struct jump *jump, struct post *post)
-{
-    if (!post->has_changed)
-        vec_push(&jump->changed, post->address);
-    post->has_changed = true;
-    jump->speakers.len = 0;
-}
 
 static bool has_duty(const struct caller *caller)
 {
@@ -72,12 +28,12 @@ static void for_duties(struct space *space, const struct post *post,
 static void retract(struct space *space, struct post *post)
 {
     for_duties(space, post, patches_remove_duty);
-    note_change(space->jump, post);
+    post_note_change(space->jump, post);
 }
 
 static void publish(struct space *space, struct post *post)
 {
-    post->salt = new_salt(space);
+    post->salt = jump_new_salt(space);
     for_duties(space, post, patches_add_duty);
 }
 
@@ -88,34 +44,10 @@ static void refuse(struct space *space, struct post *post, const char *reason)
     post->refusal = reason;
 }
 
-static void tap_caller(struct space *space, struct post *post, struct caller *caller)
-{
-    const char *reason;
-    const struct patch *patch = patches_get(space, caller->address - 1, &reason);
-    bool is_sound = patch && arch_body_follows_call(patch->body, caller->address - patch->bias);
-    caller->state = is_sound ? CALLER_TAPPED : CALLER_REFUSED;
-    if (is_sound)
-        note_change(space->jump, post);
-    if (is_sound && post->members.len)
-        patches_add_duty(space, (struct duty){caller->address, TAP_RETURNED, post->address});
-}
-
-static void tap_known_callers(struct space *space, struct post *post)
-{
-    file_addrs found = {0};
-    const struct patch *patch = patches_find(space->jump, post->address);
-    patches_callers(space, post->address, CALLERS_IN_ADVANCE, &found);
-    vec_foreach(address, &found) {
-        vec_push(&post->callers, (struct caller){.address = patch->bias + *address});
-        tap_caller(space, post, &vec_last(&post->callers));
-    }
-    vec_free(&found);
-}
-
 static struct post *post_new(struct space *space, remote_addr address)
 {
     struct post *post = NEW(struct post);
-    *post = (struct post){.address = address, .caller_salt = new_salt(space)};
+    *post = (struct post){.address = address, .caller_salt = jump_new_salt(space)};
     map_put(&space->jump->posts, address, post);
     const struct patch *patch = patches_get(space, address, &post->refusal);
     if (!patch)
@@ -125,8 +57,8 @@ static struct post *post_new(struct space *space, remote_addr address)
     for (size_t i = 0; i < returns.len && !post->by_callers; i++)
         vec_push(&post->returns, patch->bias + returns.items[i]);
     vec_free(&returns);
-    if (post->by_callers && space->engine->live_probes <= FEW_POSTS)
-        tap_known_callers(space, post);
+    if (post->by_callers)
+        callers_tap_known(space, post);
     return post;
 }
 
@@ -282,27 +214,18 @@ void posts_review(struct space *space)
     vec_free(&jump->noticed);
 }
 
-static struct caller *find_caller(const struct post *post, remote_addr address)
-{
-    vec_foreach(caller, &post->callers)
-        if (caller->address == address)
-            return caller;
-    return NULL;
-}
-
 void posts_give_up(struct space *space, struct duty duty, const char *reason)
 {
     struct post *post = map_get(&space->jump->posts, duty.post);
     if (!post->members.len || (duty.kind == TAP_LEAVING && post->by_callers))
         return;
-    note_change(space->jump, post);
+    post_note_change(space->jump, post);
     post->has_lost_exit = true;
     if (duty.kind == TAP_ENTRY) {
         refuse(space, post, reason);
     } else if (duty.kind == TAP_RETURNED) {
         patches_remove_duty(space, duty);
-        set_listed(space, post, duty.address, false);
-        find_caller(post, duty.address)->state = CALLER_REFUSED;
+        callers_refuse(space, post, duty.address);
     } else if (post->keeps) {
         refuse(space, post, KEEPS "and one of its returns has no room for a jump");
     } else {
@@ -310,8 +233,7 @@ void posts_give_up(struct space *space, struct duty duty, const char *reason)
         post->by_callers = true;
         post->returns.len = 0;
         publish(space, post);
-        if (space->engine->live_probes <= FEW_POSTS)
-            tap_known_callers(space, post);
+        callers_tap_known(space, post);
     }
 }
 
@@ -378,16 +300,6 @@ void posts_choose_speakers(struct jump *jump)
         add_speakers(jump, entry->value);
 }
 
-static void list_callers(struct space *space, struct post *post)
-{
-    vec_foreach(caller, &post->callers) {
-        if (caller->state == CALLER_TAPPED && post->members.len) {
-            set_listed(space, post, caller->address, true);
-            caller->state = CALLER_LISTED;
-        }
-    }
-}
-
 void posts_settle(struct space *space)
 {
     struct jump *jump = space->jump;
@@ -399,46 +311,18 @@ void posts_settle(struct space *space)
             continue;
         post->has_changed = post->has_lost_exit = false;
         settle_site(space, post);
-        list_callers(space, post);
+        callers_list(space, post);
         if (!post->is_wanted)
             post_free(map_remove(&jump->posts, *address));
     }
     jump->changed.len = jump->speakers.len = 0;
 }
 
-void post_meet_caller(struct space *space, struct post *post, remote_addr address)
-{
-    /* Generated code can have any number of callers, and none of them is ever patched. */
-    if (!post->by_callers || !layout_find(&space->layout, address))
-        return;
-    if (!find_caller(post, address))
-        vec_push(&post->callers, (struct caller){.address = address});
-    struct caller *caller = find_caller(post, address);
-    if (caller->state == CALLER_LISTED)
-        set_listed(space, post, address, true);
-    if (caller->state == CALLER_STRANGE && ++caller->stops >= STOPS_FOR_A_HOLD + space->threads.len)
-        tap_caller(space, post, caller);
-    if (space->jump->changed.len && budget_warrants_pause(&space->engine->budget))
-        jump_schedule(space);
-}
-
-static void forget_callers(struct space *space, struct post *post, struct span span)
-{
-    size_t kept = 0;
-    vec_foreach(caller, &post->callers) {
-        if (!span_holds(span, caller->address))
-            post->callers.items[kept++] = *caller;
-        else if (caller->state == CALLER_LISTED)
-            set_listed(space, post, caller->address, false);
-    }
-    post->callers.len = kept;
-}
-
 void posts_forget_code(struct space *space, struct span span)
 {
     remote_addrs gone = {0};
     map_foreach(entry, &space->jump->posts) {
-        forget_callers(space, entry->value, span);
+        callers_forget_code(space, entry->value, span);
         if (span_holds(span, entry->key))
             vec_push(&gone, entry->key);
     }

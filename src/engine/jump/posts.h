@@ -15,12 +15,6 @@ void posts_refuse_changed(struct space *space, const char *reason);
 /** Once the stubs are laid: marks the uses, arms what is not logged, and sees to open calls. */
 void posts_settle(struct space *space);
 
-/** A call has stopped at the post's entry, and will return to `address`. */
-void post_meet_caller(struct space *space, struct post *post, remote_addr address);
-
-/** Empties the stubs' table of callers. Each that has a tap is listed again when it next calls. */
-void posts_unlist_callers(const struct memory *memory, remote_addr tables);
-
 /** Fills in the speakers, if that has not been done. */
 void posts_choose_speakers(struct jump *jump);
 

@@ -191,3 +191,18 @@ struct jump_engine {
     uint64_t forgot_at; /* when the rings last forgot which pages are readable */
     bool is_busy;
 };
+
+/** Odd, and unlike any before it. */
+static inline uint64_t jump_new_salt(struct space *space)
+{
+    return map_hash(&(uint64_t){++space->engine->jump->salts}, sizeof(uint64_t)) | 1;
+}
+
+/** Leaves the post for posts_settle. */
+static inline void post_note_change(struct jump *jump, struct post *post)
+{
+    if (!post->has_changed)
+        vec_push(&jump->changed, post->address);
+    post->has_changed = true;
+    jump->speakers.len = 0;
+}

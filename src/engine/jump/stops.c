@@ -2,9 +2,9 @@
 #include "engine/stops.h"
 #include "base/clock.h"
 #include "engine/family.h"
+#include "engine/jump/callers.h"
 #include "engine/jump/patches.h"
 #include "engine/jump/positions.h"
-#include "engine/jump/posts.h"
 #include "engine/modules.h"
 #include "engine/trap/hit.h"
 #include "engine/trap/signals.h"
@@ -59,7 +59,7 @@ void jump_serve_stop(struct thread *thread)
     remote_addr caller;
     if (arch_thread_ring(&regs)) {
         if (post && memory_read(&space->memory, arch_frame_at_entry(&regs), &caller, sizeof caller))
-            post_meet_caller(space, post, caller);
+            callers_meet(space, post, caller);
     } else if (thread->ring_state != RING_REFUSED && !thread->process->guest) {
         thread->ring_state = RING_WANTED;
         space->jump->wants_rings = true;
