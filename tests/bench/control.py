@@ -9,7 +9,7 @@ from harness.lanes import Busy
 from harness.measure import ROUNDS, alternate, have, seconds_for, show
 from harness.places import PTRACER
 
-from ._serving import Setup, compare_in_turns
+from ._serving import compare_servers
 
 COMMANDS = 20  # in each round
 
@@ -60,4 +60,4 @@ def paused(pid):
 def measure():
     commands()
     if have("redis-server") and have("redis-benchmark"):
-        compare_in_turns([Setup("redis-benchmark, paused", paused, at_most=1)], 4 * ROUNDS, 1)
+        compare_servers("redis-benchmark, paused", paused, 6 * ROUNDS, 1, at_most=1)

@@ -7,9 +7,7 @@ from pathlib import Path
 from harness import attach, info, ptracer
 from harness.measure import ROUNDS, have
 
-from ._serving import Setup, compare_in_turns
-
-SERVERS = 4  # the two below, and two that are untraced
+from ._serving import compare_servers
 
 
 @contextmanager
@@ -27,8 +25,7 @@ def one_function(pid):
 
 
 def every_function(pid):
-    """The limit is a share of all time, and the server is busy only in its turns."""
-    return recording(pid, "-P", ".", "--max-overhead", 2.5 / SERVERS)
+    return recording(pid, "-P", ".", "--max-overhead", 2.5)
 
 
 def has_types():
@@ -38,7 +35,9 @@ def has_types():
 def measure():
     if not (have("redis-server") and have("redis-benchmark")):
         return
-    typed = Setup("processCommand with -a", one_function, at_most=2.5)
-    bare = Setup("processCommand, NO VALUES: redis lacks DWARF", one_function)
-    every = Setup("every function, --max-overhead 2.5", every_function, at_most=5)
-    compare_in_turns([typed if has_types() else bare, every], 3 * ROUNDS, 3)
+    compare_servers("a second untraced server, as a control", None, 6 * ROUNDS, 1)
+    if has_types():
+        compare_servers("processCommand with -a", one_function, 10 * ROUNDS, 1, at_most=2.5)
+    else:
+        print("  processCommand with -a is left out: the redis-server on the PATH lacks DWARF")
+    compare_servers("every function, --max-overhead 2.5", every_function, 3 * ROUNDS, 3, at_most=5)

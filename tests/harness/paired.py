@@ -21,17 +21,14 @@ T = TypeVar("T")
 SLICE = 0.02  # seconds
 
 
-def take_turns(contenders: Mapping[T, Callable[[], float | None]],
-               seconds: float) -> dict[T, float]:
-    """Gives all the same number of turns, in shuffled order. Returns the time that each took.
-
-    A contender can return the seconds of its turn that count.
-    """
+def take_turns(contenders: Mapping[T, Callable[[], object]], seconds: float) -> dict[T, float]:
+    """Gives all the same number of turns, in shuffled order. Returns the time that each took."""
     took = dict.fromkeys(contenders, 0.0)
     while sum(took.values()) < seconds:
         for name in random.sample(list(contenders), len(contenders)):
             began = time.perf_counter()
-            took[name] += contenders[name]() or time.perf_counter() - began
+            contenders[name]()
+            took[name] += time.perf_counter() - began
     return took
 
 

@@ -1,7 +1,6 @@
 """What /proc shows of a process."""
 
 import os
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -66,11 +65,6 @@ def tracer_of(pid: int) -> int:
 
 def resident_bytes(pid: int, field: str = "VmRSS") -> int:
     return int(status_of(pid)[field].split()[0]) * 1024
-
-
-def processor_seconds(pid: int) -> float:
-    """The time that all its threads have run."""
-    return time.clock_gettime(~pid << 3 | 2)  # as clock_getcpuclockid makes it
 
 
 def descriptors(pid: int) -> dict[int, str]:
