@@ -2,6 +2,8 @@
 #include "arch/code.h"
 #include "arch/x86_64/decode.h"
 
+#include <emmintrin.h>
+
 #define PATTERN(text) bytes_of(text, sizeof(text) - 1)
 
 /* How far a compiler is seen to carry a system call's number before it makes the call. */
@@ -10,20 +12,39 @@ enum {
     ARGUMENT_WINDOW = 64
 };
 
-/* Moves `*offset` to the next occurrence at or after it. */
-static bool find(struct bytes code, struct bytes pattern, size_t *offset)
-{
-    const uint8_t *found = *offset < code.len ? memmem(code.data + *offset, code.len - *offset,
-                                                       pattern.data, pattern.len)
-                                              : NULL;
-    if (found)
-        *offset = found - code.data;
-    return found;
-}
-
 static bool starts_with(struct bytes code, struct bytes pattern)
 {
     return code.len >= pattern.len && memcmp(code.data, pattern.data, pattern.len) == 0;
+}
+
+static __m128i bytes_equal(const uint8_t *from, uint8_t byte)
+{
+    return _mm_cmpeq_epi8(_mm_loadu_si128((const void *)from), _mm_set1_epi8((char)byte));
+}
+
+/*
+ * Moves `*offset` to the next occurrence at or after it. Every attach makes a dozen passes over the
+ * C library, and for patterns this short memmem is several times as slow.
+ */
+static bool find(struct bytes code, struct bytes pattern, size_t *offset)
+{
+    const size_t last = pattern.len - 1, width = sizeof(__m128i);
+    for (size_t at = *offset; at + last < code.len; at++) {
+        for (; at + last + width <= code.len; at += width) {
+            unsigned likely =
+                _mm_movemask_epi8(bytes_equal(code.data + at, pattern.data[0]) &
+                                  bytes_equal(code.data + at + last, pattern.data[last]));
+            if (likely) {
+                at += __builtin_ctz(likely);
+                break;
+            }
+        }
+        if (starts_with(bytes_from(code, at), pattern)) {
+            *offset = at;
+            return true;
+        }
+    }
+    return false;
 }
 
 /* The register that a plain move or clearing writes, as a bit, and whether it then holds `number`.

@@ -120,3 +120,24 @@ TEST(a_system_calls_number_is_followed_through_moves)
         CHECK_EQ(match->address, 0x1009);
     vec_free(&found);
 }
+
+TEST(an_idiom_is_found_wherever_it_is)
+{
+    static const uint8_t move[] = {0xbf, 14, 0, 0, 0}; /* mov $14, %edi */
+    size_t total = 0;
+    for (int round = 0; round < 20000; round++) {
+        size_t size = check_below(80), next = 0;
+        AUTO_FREE uint8_t *code = xmalloc(size);
+        for (size_t i = 0; i < size; i++)
+            code[i] = move[check_below(sizeof move)];
+        code_matches found = {0};
+        arch_find_first_arguments(bytes_of(code, size), 0, 14, &found);
+        for (size_t at = 0; at + sizeof move <= size; at++)
+            if (!memcmp(code + at, move, sizeof move))
+                CHECK(next < found.len && found.items[next++].address == at);
+        CHECK_EQ(found.len, next);
+        total += next;
+        vec_free(&found);
+    }
+    CHECK(total > 1000);
+}
