@@ -12,6 +12,7 @@ enum abi_dialect {
     ABI_CLANG,
     ABI_OLD_CLANG, /* before version 18 */
     ABI_RUST,
+    ABI_RUST_REPR_C, /* if the program's structs of one scalar are repr(C), which DWARF omits */
 };
 
 /** Hands out the places of one call's arguments, in order. Only arch/ looks inside. */

@@ -11,6 +11,8 @@ libptracer_a_SOURCES += \
 	arch/x86_64/abi_code.c \
 	arch/x86_64/abi_registers.c \
 	arch/x86_64/abi_registers.h \
+	arch/x86_64/abi_rust.c \
+	arch/x86_64/abi_rust.h \
 	arch/x86_64/decode.c \
 	arch/x86_64/decode.h \
 	arch/x86_64/guard.c \

@@ -93,12 +93,16 @@ def test_mini_debug_info_has_the_symbols():
     assert traced(binary, "-R", "area@retval/i32")[0].ret == 12
 
 
-def test_a_missing_dwo_is_reported():
-    run("gcc", "-g", "-gsplit-dwarf", "-x", "c", "-", "-o", "lost",
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_missing_dwo_is_reported(packed):
+    run("gcc", "-gdwarf-4" if packed else "-g", "-gsplit-dwarf", "-x", "c", "-", "-o", "lost",
         input="int main(int n) { return !n; }")
     [dwo] = Path().glob("*.dwo")
+    if packed:
+        run("dwp", "-o", "lost.dwp", dwo)
     dwo.unlink()
-    assert ".dwp files are not read" in ptracer("run", "-q", "-A", "main@arg1/i32", "./lost").err
+    said = ptracer("run", "-q", "-A", "main@arg1/i32", "./lost").err
+    assert f"{dwo} is missing or from another build, and .dwp files are not read" in said
     assert calls()[0].args == {"arg1": 1}
 
 

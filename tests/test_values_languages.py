@@ -53,7 +53,7 @@ def test_rust(flags):
     pairs, add, scalars, words, first = traced(
         program, "-a", "-P", "slices::pairs;slices::scalars;slices::first",
         "-A", "Counter.*add$@self.total", "-A", "slices::words@*list")
-    assert pairs.args == {"maybe": None, "corner": {"__0": 5, "__1": 0.5}, "last": -3}
+    assert pairs.args == {"maybe": {"None": {}}, "corner": {"__0": 5, "__1": 0.5}, "last": -3}
     assert (add.args["step"], add.args["self.total"], add.ret) == (2, 40, 42)
     assert (scalars.args, scalars.ret) == ({"a": -1, "b": 2.5, "c": True, "d": 65, "e": 7}, 74.5)
     assert words.args == {"list": [-1, -2], "name": "héllo", "numbers": [1, 2, 3], "owned": "mine",

@@ -1,5 +1,6 @@
 /* The System V classification of arguments and results. */
 #include "arch/x86_64/abi_registers.h"
+#include "arch/x86_64/abi_rust.h"
 
 enum word_class {
     CLASS_NONE,
@@ -99,10 +100,13 @@ static void classify_at(struct classes *classes, const struct ctype *type, uint6
         /* Merging depends on the order, so a part is settled before it joins the whole. */
         struct classes part = {.dialect = classes->dialect};
         classify_members(&part, type, offset);
+        const struct member *tag = type->variants ? &type->variants->tag : NULL;
+        if (tag && tag->type && !type->variants->has_default)
+            classify_at(&part, tag->type, offset + tag->bit_offset / 8);
         bool is_torn = part.words[1] == CLASS_X87_UP && part.words[0] != CLASS_X87;
         merge(classes, 0, part.words[0]);
         merge(classes, ABI_WORD, is_torn ? CLASS_MEMORY : part.words[1]);
-        classes->has_gap |= part.has_gap;
+        classes->has_gap |= part.has_gap && !type->rust_version;
         /* Bit fields alone can align it. gcc only minds that in a union. */
         bool is_minded = type->is_union || classes->dialect != ABI_STANDARD;
         bool is_askew = is_minded && type->alignment && offset % type->alignment;
@@ -161,43 +165,24 @@ static struct classes classify(const struct ctype *type, enum abi_dialect dialec
     return classes;
 }
 
-/** Adds the one or two scalars that Rust takes the type for. False if it does not. */
-static bool find_scalars(struct classes *classes, const struct ctype *type, uint64_t offset,
-                         size_t *count)
+static bool is_rust(enum abi_dialect dialect)
 {
-    if (type->kind != CTYPE_STRUCT && type->kind != CTYPE_OPAQUE) {
-        if (type->kind == CTYPE_ARRAY || type->size > ABI_WORD || *count == WORDS)
-            return false;
-        classes->words[*count] = type->kind == CTYPE_FLOAT ? CLASS_SSE : CLASS_INTEGER;
-        classes->spans[(*count)++] = (struct span){offset, offset + type->size};
-        return true;
-    }
-    for (size_t i = 0; i < type->count; i++) {
-        const struct member *member = &type->members[i];
-        if (member->type->size &&
-            !find_scalars(classes, member->type, offset + member->bit_offset / 8, count))
-            return false;
-    }
-    return type->count && !type->is_union && type->alignment <= ABI_WORD;
+    return dialect == ABI_RUST || dialect == ABI_RUST_REPR_C;
 }
 
-/* Rust promises nothing. These are the cases that all of its versions treat alike. */
-static struct classes classify_rust(const struct ctype *type)
+static struct classes classify_rust(const struct ctype *type, enum abi_dialect dialect)
 {
-    if (!type->size)
-        return all_of(type->kind == CTYPE_OPAQUE ? CLASS_UNKNOWN : CLASS_NONE);
     if (type->kind == CTYPE_INTEGER)
-        return classify(type, ABI_RUST);
+        return classify(type, dialect);
+    struct rust_form form = rust_passing(type, dialect == ABI_RUST_REPR_C);
+    if (form.kind != RUST_SCALARS)
+        return all_of(form.kind == RUST_MEMORY ? CLASS_MEMORY : CLASS_UNKNOWN);
     struct classes classes = {0};
-    size_t count = 0;
-    if (!find_scalars(&classes, type, 0, &count) || !count) {
-        /* A pair with a 128-bit half is still passed as two values. */
-        bool can_be_pair = type->size <= 16 || (type->size <= 32 && type->alignment > ABI_WORD);
-        return all_of(can_be_pair ? CLASS_UNKNOWN : CLASS_MEMORY);
+    for (size_t i = 0; i < form.count; i++) {
+        const struct rust_scalar *scalar = &form.scalars[i];
+        classes.words[i] = scalar->kind == CTYPE_FLOAT ? CLASS_SSE : CLASS_INTEGER;
+        classes.spans[i] = (struct span){scalar->offset, scalar->offset + scalar->size};
     }
-    if (count == WORDS && classes.spans[0].start > classes.spans[1].start)
-        return (struct classes){{classes.words[1], classes.words[0]},
-                                .spans = {classes.spans[1], classes.spans[0]}};
     return classes;
 }
 
@@ -233,12 +218,12 @@ struct location abi_begin(struct abi_call *call, enum abi_dialect dialect,
         struct piece parts[] = {{.size = half, .reg = ST0}, {.at = half, .size = half, .reg = ST1}};
         return place(call, parts, COUNT(parts));
     }
-    struct classes classes = result->is_immovable  ? all_of(CLASS_MEMORY)
-                             : dialect == ABI_RUST ? classify_rust(result)
-                                                   : classify(result, dialect);
+    struct classes classes = result->is_immovable ? all_of(CLASS_MEMORY)
+                             : is_rust(dialect)   ? classify_rust(result, dialect)
+                                                  : classify(result, dialect);
     if (classes.words[0] == CLASS_UNKNOWN) {
         /* It takes the first register only if it is returned through memory. */
-        bool is_small = result->size && result->size <= (dialect == ABI_RUST ? ABI_WORD : 0);
+        bool is_small = result->size && result->size <= (is_rust(dialect) ? ABI_WORD : 0);
         call->lost_integers = !is_small;
         return location_missing(VALUE_UNKNOWN_PLACE);
     }
@@ -320,10 +305,11 @@ static struct location by_address(struct abi_call *call, const struct ctype *typ
 
 struct location abi_next(struct abi_call *call, const struct ctype *type)
 {
-    bool is_rust = call->dialect == ABI_RUST;
-    struct classes classes = is_rust ? classify_rust(type) : classify(type, call->dialect);
+    bool by_rust = is_rust(call->dialect);
+    struct classes classes =
+        by_rust ? classify_rust(type, call->dialect) : classify(type, call->dialect);
     enum word_class *words = classes.words;
-    if (type->is_immovable || (is_rust && words[0] == CLASS_MEMORY))
+    if (type->is_immovable || (by_rust && words[0] == CLASS_MEMORY))
         return by_address(call, type);
     if (words[0] == CLASS_UNKNOWN && type->is_vector && type->size > ABI_WORD) {
         call->lost_vectors = call->lost_stack = true;
@@ -344,10 +330,10 @@ struct location abi_next(struct abi_call *call, const struct ctype *type)
     }
     unsigned left = COUNT(integer_arguments) - call->integers;
     if (call->vectors + vectors > VECTOR_ARGUMENTS)
-        return is_rust && integers + vectors > 1 ? lose_track(call) : on_stack(call, type);
-    if (integers <= left || (is_rust && !is_wide_integer(type)))
+        return by_rust && integers + vectors > 1 ? lose_track(call) : on_stack(call, type);
+    if (integers <= left || (by_rust && !is_wide_integer(type)))
         return word_by_word(call, type, &classes);
-    if (is_rust)
+    if (by_rust)
         return lose_track(call);
     /* Old clang splits a 128-bit integer, and then goes on as if the last register were free. */
     if (call->dialect == ABI_OLD_CLANG &&
@@ -389,6 +375,6 @@ int64_t abi_thread_offset(uint64_t offset, uint64_t block_size, uint64_t block_a
 struct location abi_next_seen_on_stack(struct abi_call *call, const struct ctype *type)
 {
     bool is_open =
-        call->dialect != ABI_RUST && !type->is_immovable && classify(type, call->dialect).is_askew;
+        !is_rust(call->dialect) && !type->is_immovable && classify(type, call->dialect).is_askew;
     return is_open ? on_stack(call, type) : abi_next(call, type);
 }

@@ -115,6 +115,21 @@ static void put_named(const struct json_values *values, struct buffer *out,
 static void put_value(struct json_values *values, struct buffer *out, const struct path *path,
                       struct cursor *cursor, const struct type *type);
 
+static void put_variant(struct json_values *values, struct buffer *out, const struct path *path,
+                        struct cursor *cursor, const struct type *type)
+{
+    struct variant variant = value_read_variant(cursor, type);
+    buffer_add_byte(out, '{');
+    if (variant.member) {
+        json_put_text(out, variant.member->name);
+        buffer_add_byte(out, ':');
+        put_value(values, out, &(struct path){path, variant.member->name, 0}, &variant.value,
+                  variant.member->type);
+    }
+    buffer_add_byte(out, '}');
+    values->lost_bits = true;
+}
+
 static void put_parts(struct json_values *values, struct buffer *out, const struct path *path,
                       struct cursor *cursor, const struct type *type, size_t count)
 {
@@ -179,7 +194,10 @@ static void put_value(struct json_values *values, struct buffer *out, const stru
         break;
     case TYPE_STRUCT:
     case TYPE_ARRAY:
-        put_parts(values, out, path, cursor, type, value.count);
+        if (type_has_variants(type))
+            put_variant(values, out, path, cursor, type);
+        else
+            put_parts(values, out, path, cursor, type, value.count);
         break;
     }
 }

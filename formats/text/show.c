@@ -44,6 +44,23 @@ static bool is_like_an_address(__int128 number)
     return number > (__int128)UINT32_MAX || number < INT32_MIN;
 }
 
+/** A character of Unicode beyond ASCII, in a type such as Rust's char or char16_t. */
+static bool is_wide_character(unsigned __int128 code, const struct type *type)
+{
+    return type->kind == TYPE_UNSIGNED && type->size > 1 && code >= 0x80 && code <= 0x10ffff &&
+           (code < 0xd800 || code > 0xdfff);
+}
+
+static void show_wide_character(struct buffer *out, uint32_t code)
+{
+    uint8_t text[4];
+    size_t len = code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+    for (size_t i = len - 1; i; i--, code >>= 6)
+        text[i] = 0x80 | (code & 0x3f);
+    text[0] = (uint8_t)(0xff00 >> len | code);
+    show_quoted(out, bytes_of(text, len), '\'');
+}
+
 static void show_integer(struct buffer *out, const struct value *value, const struct type *type)
 {
     static const struct type bits_type = {.kind = TYPE_UNSIGNED};
@@ -61,6 +78,8 @@ static void show_integer(struct buffer *out, const struct value *value, const st
     } else if (type->display == DISPLAY_OCTAL) {
         buffer_add_text(out, bits ? "0" : "");
         number_put_base(out, bits, 8);
+    } else if (type->display == DISPLAY_CHAR && is_wide_character(bits, type)) {
+        show_wide_character(out, (uint32_t)bits);
     } else if (type->display == DISPLAY_CHAR && bits <= UINT8_MAX) {
         show_quoted(out, bytes_of(value->data.data, value->data.len > 0), '\'');
     } else {
@@ -76,14 +95,31 @@ static void show_address(struct buffer *out, uint64_t address)
         buffer_add_text(out, "NULL");
 }
 
+/** DWARF names the fields of Rust's tuples so. */
+static bool is_tuple(const struct type *type)
+{
+    return type->kind == TYPE_STRUCT && type->count && strcmp(type->members[0].name, "__0") == 0;
+}
+
+static void show_variant(struct buffer *out, struct cursor *cursor, const struct type *type)
+{
+    struct variant variant = value_read_variant(cursor, type);
+    if (!variant.member)
+        return;
+    show_name(out, variant.member->name);
+    if (variant.member->type->kind != TYPE_STRUCT || variant.member->type->count)
+        show_value(out, &variant.value, variant.member->type);
+}
+
 static void show_parts(struct buffer *out, struct cursor *cursor, const struct value *value,
                        const struct type *type)
 {
     bool is_array = type->kind == TYPE_ARRAY;
-    buffer_add_byte(out, is_array ? '[' : '{');
+    const char *brackets = is_array ? "[]" : is_tuple(type) ? "()" : "{}";
+    buffer_add_byte(out, brackets[0]);
     for (size_t i = 0; i < value->count && !cursor->failed; i++) {
         buffer_add_text(out, i ? ", " : "");
-        if (!is_array && *type->members[i].name) {
+        if (brackets[0] == '{' && *type->members[i].name) {
             show_name(out, type->members[i].name);
             buffer_add_byte(out, '=');
         }
@@ -91,7 +127,7 @@ static void show_parts(struct buffer *out, struct cursor *cursor, const struct v
     }
     if (value->cut)
         buffer_add_text(out, value->count ? ", ..." : "...");
-    buffer_add_byte(out, is_array ? ']' : '}');
+    buffer_add_byte(out, brackets[1]);
 }
 
 static void show_known(struct buffer *out, struct cursor *cursor, const struct value *value,
@@ -132,7 +168,10 @@ static void show_known(struct buffer *out, struct cursor *cursor, const struct v
         break;
     case TYPE_STRUCT:
     case TYPE_ARRAY:
-        show_parts(out, cursor, value, type);
+        if (type_has_variants(type))
+            show_variant(out, cursor, type);
+        else
+            show_parts(out, cursor, value, type);
         break;
     }
 }

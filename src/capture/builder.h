@@ -10,12 +10,21 @@ enum {
     RAW_SIZE_MAX = 1 << 26, /* read at one end of a call */
 };
 
+/** That a Rust enum holds one of its variants, and so do the enums on the way to it. */
+struct premise {
+    const struct ctype *type;
+    size_t variant;
+    struct slice tag;
+    const struct premise *outer;
+};
+
 /** One phase, while it grows. */
 struct draft {
     VEC(struct read) reads;
     VEC(struct field) fields;
     VEC(struct shape) shapes;
     uint32_t raw_size;
+    const struct premise *premise; /* reads of memory that are added now happen only if it holds */
 };
 
 struct builder {
@@ -85,6 +94,18 @@ struct fetched operand_fetch(struct builder *builder, const struct operand *oper
 
 /** An integer or a pointer, of at most a word. */
 struct fetched operand_number(struct builder *builder, const struct operand *operand);
+
+/* variants.c */
+
+/** The number that tells the variants of a Rust enum apart; no bytes if it has only one. */
+struct fetched variant_tag(struct builder *builder, const struct operand *whole);
+
+/** Adds to the draft's premise. */
+void premise_add(struct builder *builder, const struct ctype *type, size_t variant,
+                 struct slice tag);
+
+/** A word of ones if the draft's premise holds, and else 0. There must be one. */
+struct fetched premise_mask(struct builder *builder);
 
 /* roots.c */
 

@@ -149,7 +149,7 @@ static struct error *as_bytes(struct builder *builder, const struct item *item,
     return NULL;
 }
 
-struct error *shape_item(struct builder *builder, const struct item *item, struct shaped *out)
+static struct error *as_asked(struct builder *builder, const struct item *item, struct shaped *out)
 {
     struct operand operand;
     TRY(term_evaluate(builder, item->term, item, &operand));
@@ -178,4 +178,21 @@ struct error *shape_item(struct builder *builder, const struct item *item, struc
     default:
         return as_integer(builder, item, operand, out);
     }
+}
+
+struct error *shape_item(struct builder *builder, const struct item *item, struct shaped *out)
+{
+    struct error *err = as_asked(builder, item, out);
+    struct draft *draft = builder->draft;
+    /* An item that goes through variants of Rust enums has a value only while they are in use. */
+    for (; !err && draft->premise; draft->premise = draft->premise->outer) {
+        struct fetched holds = premise_mask(builder);
+        const struct shape *child =
+            arena_copy(&builder->plan->arena, &out->shape, sizeof out->shape);
+        out->shape = holds.status ? (struct shape){SHAPE_UNAVAILABLE, .status = holds.status}
+                                  : (struct shape){SHAPE_IF, VALUE_NOT_APPLICABLE, holds.slice,
+                                                   .children = child, .child_count = 1};
+    }
+    draft->premise = NULL;
+    return err;
 }

@@ -6,7 +6,7 @@
  *   gcc    changes only clones, which it renames, but says nothing of attributes such as ms_abi.
  *   LLVM   changes any local function, with no sign of it, and even to an exported one passes
  *          nothing for a parameter that it never uses.
- *   rustc  says nothing of extern "C".
+ *   rustc  says nothing of extern "C", or of repr(C), which changes how a struct is passed.
  *
  * So the convention is used where it is certain or borne out, and otherwise what DWARF tracks.
  */
@@ -75,14 +75,20 @@ static struct location borne_out(struct inquiry *inquiry, size_t index, struct l
     return kept;
 }
 
-/** LLVM gives a struct its place on the stack even if it is unused and callers leave that empty. */
-static void drop_unused_copies(struct location *tracked, struct usage *usage)
+/** LLVM gives a struct its place in memory even if it is unused and callers leave that empty. */
+static void drop_unused_copies(struct inquiry *inquiry, size_t index)
 {
+    struct location *tracked = &inquiry->tracked[index];
+    bool is_rust = inquiry->prototype->language == LANGUAGE_RUST;
     struct piece *pieces = (struct piece *)tracked->pieces;
     size_t kept = 0;
-    for (size_t i = 0; i < tracked->count; i++)
-        if (pieces[i].kind != PIECE_FRAME || usage_reads(usage, &pieces[i]))
+    for (size_t i = 0; i < tracked->count; i++) {
+        enum piece_kind kind = pieces[i].kind;
+        bool is_copy = kind == PIECE_FRAME ||
+                       (is_rust && (kind == PIECE_RELATIVE || kind == PIECE_FRAME_POINTER));
+        if (!is_copy || usage_reads(&inquiry->usage, &pieces[i]))
             pieces[kept++] = pieces[i];
+    }
     tracked->count = kept;
 }
 
@@ -114,7 +120,7 @@ static bool weigh_for_llvm(struct inquiry *inquiry, struct placement *placement)
         const struct parameter *parameter = &prototype->parameters[i];
         struct location usual = placement->parameters[i];
         if (parameter->type->kind == CTYPE_STRUCT || parameter->type->size > ABI_WORD)
-            drop_unused_copies(&inquiry->tracked[i], &inquiry->usage);
+            drop_unused_copies(inquiry, i);
         if (!usual.count)
             continue;
         placement->parameters[i] = borne_out(inquiry, i, usual);
@@ -128,17 +134,44 @@ static bool weigh_for_llvm(struct inquiry *inquiry, struct placement *placement)
     return is_intact || (is_exported && (prototype->language != LANGUAGE_RUST || !differs));
 }
 
-/** Unless it is shown not to be extern "C", keeps only the places that both conventions share. */
-static void allow_for_extern_c(struct inquiry *inquiry, const struct location *rust,
-                               struct placement *placement)
+/**
+ * Whether `places` has a parameter in a register, though the prologue stores it in the frame
+ * without reading that one, or stores only its address.
+ */
+static bool prologue_refutes(struct inquiry *inquiry, const struct location *places)
 {
-    struct placement c = convention_places(inquiry, ABI_STANDARD);
-    if (dwarf_refutes(inquiry, &c) || code_refutes(inquiry, &c))
-        return;
-    for (size_t i = 0; i < inquiry->prototype->count; i++)
-        if (c.parameters[i].count && !same_places(rust[i], c.parameters[i]))
+    for (size_t i = 0; i < inquiry->prototype->count; i++) {
+        const struct parameter *parameter = &inquiry->prototype->parameters[i];
+        const struct piece *home = parameter->location.pieces;
+        if (parameter->tracking != TRACKING_FIXED || parameter->location.count != 1 ||
+            (home->kind != PIECE_FRAME && home->kind != PIECE_FRAME_POINTER) || home->offset >= 0)
+            continue;
+        for (size_t j = 0; j < places[i].count; j++)
+            if (places[i].pieces[j].kind == PIECE_REGISTER &&
+                (home->kind == PIECE_FRAME_POINTER ||
+                 !usage_reads(&inquiry->usage, &places[i].pieces[j])))
+                return true;
+    }
+    return false;
+}
+
+/** Unless the evidence is against `dialect`, keeps only the places that it shares with `rust`. */
+static void allow_for(struct inquiry *inquiry, enum abi_dialect dialect,
+                      const struct placement *rust, struct placement *placement)
+{
+    struct placement other = convention_places(inquiry, dialect);
+    bool is_refuted = !prologue_refutes(inquiry, rust->parameters) &&
+                      (dwarf_refutes(inquiry, &other) || code_refutes(inquiry, &other) ||
+                       prologue_refutes(inquiry, other.parameters));
+    /* A function has one convention, but what is shown of one struct says nothing of another. */
+    bool is_extern_c = dialect == ABI_STANDARD;
+    for (size_t i = 0; i < inquiry->prototype->count && !is_refuted; i++)
+        if ((other.parameters[i].count || !is_extern_c) &&
+            !same_places(rust->parameters[i], other.parameters[i]))
             placement->parameters[i] = inquiry->tracked[i];
-    if (c.result.count && !same_places(placement->result, c.result))
+    if (is_refuted && (is_extern_c || other.rest.result_at_entry.count))
+        return;
+    if ((other.result.count || !is_extern_c) && !same_places(rust->result, other.result))
         placement->result_doubt = RESULT_MAY_BE_ELSEWHERE;
 }
 
@@ -168,8 +201,9 @@ static void weigh(struct inquiry *inquiry, struct placement *placement)
 {
     const struct function *function = inquiry->function;
     const struct prototype *prototype = inquiry->prototype;
-    const struct location *usual =
-        arena_copy(inquiry->arena, placement->parameters, prototype->count * sizeof *usual);
+    struct placement usual = *placement;
+    usual.parameters = arena_copy(inquiry->arena, placement->parameters,
+                                  prototype->count * sizeof *usual.parameters);
     bool is_optimised_by_llvm = prototype->llvm_version && prototype->is_optimised;
     bool was_free = function->is_clone || (function->is_local && is_optimised_by_llvm);
     bool is_foreign = prototype->has_own_convention || prototype->language == LANGUAGE_OTHER ||
@@ -181,12 +215,14 @@ static void weigh(struct inquiry *inquiry, struct placement *placement)
         /* Another convention may give a register's argument a home in the caller's frame. */
         if (is_foreign)
             placement->parameters[i] = tracked_at_entry(prototype, i, false, inquiry->arena);
-        else if (!placement->keeps_convention || !usual[i].count)
+        else if (!placement->keeps_convention || !usual.parameters[i].count)
             placement->parameters[i] = inquiry->tracked[i];
     }
     weigh_result(inquiry, was_free, is_foreign, placement);
-    if (prototype->language == LANGUAGE_RUST && !is_foreign)
-        allow_for_extern_c(inquiry, usual, placement);
+    if (prototype->language == LANGUAGE_RUST && !is_foreign) {
+        allow_for(inquiry, ABI_STANDARD, &usual, placement);
+        allow_for(inquiry, ABI_RUST_REPR_C, &usual, placement);
+    }
 }
 
 static enum abi_dialect dialect_of(const struct prototype *prototype)

@@ -99,6 +99,26 @@ static void put_children(const struct source *source, const struct shape *shape,
         put_shape(source, &shape->children[i], out);
 }
 
+static void put_variants(const struct source *source, const struct shape *shape, struct buffer *out)
+{
+    uint64_t tag = slice_number(source->readings, shape->data), held = 0;
+    while (held < shape->child_count && shape->children[held].tag != tag &&
+           !shape->children[held].is_default)
+        held++;
+    if (held == shape->child_count) {
+        value_put_status(out, VALUE_UNKNOWN_TYPE);
+        return;
+    }
+    value_put_status(out, VALUE_OK);
+    value_put_number(out, &held, shape->size);
+    for (size_t i = 0; i < shape->child_count; i++) {
+        if (i == held)
+            put_shape(source, &shape->children[i], out);
+        else
+            value_put_status(out, VALUE_NULL);
+    }
+}
+
 static void put_shape(const struct source *source, const struct shape *shape, struct buffer *out)
 {
     const struct reading *readings = source->readings;
@@ -116,6 +136,12 @@ static void put_shape(const struct source *source, const struct shape *shape, st
         put_number(readings, shape, out);
     else if (shape->kind == SHAPE_FUNCTION)
         put_function(source, shape, out);
+    else if (shape->kind == SHAPE_VARIANTS)
+        put_variants(source, shape, out);
+    else if (shape->kind == SHAPE_IF && slice_number(readings, shape->data))
+        put_shape(source, shape->children, out);
+    else if (shape->kind == SHAPE_IF)
+        value_put_status(out, shape->status);
     else
         put_children(source, shape, out);
 }

@@ -73,6 +73,8 @@ struct fetched read_link(struct builder *builder, struct link link)
 
 struct fetched read_memory(struct builder *builder, struct fetched address, struct read how)
 {
+    if (builder->draft->premise)
+        address = read_compute(builder, address, OPERATION_AND, premise_mask(builder));
     how.a = address.slice;
     return address.status ? address : read_add(builder, how);
 }

@@ -16,6 +16,7 @@ libptracer_a_SOURCES += \
 	src/capture/shapes.c \
 	src/capture/terms.c \
 	src/capture/tracked.c \
-	src/capture/usage.c
+	src/capture/usage.c \
+	src/capture/variants.c
 
 dist_man_MANS += man/ptracer-spec.7

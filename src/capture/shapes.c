@@ -275,6 +275,36 @@ static struct shaped shape_struct(struct walk *walk, struct operand whole, struc
     return finish(walk->builder, type, shape, VALUE_OK);
 }
 
+static struct shaped shape_variants(struct walk *walk, struct operand whole)
+{
+    struct builder *builder = walk->builder;
+    struct arena *arena = &builder->plan->arena;
+    const struct ctype *own = whole.type;
+    const struct premise *outer = builder->draft->premise;
+    struct fetched tag = variant_tag(builder, &whole);
+    struct enumerator *names = ARENA_NEW(arena, struct enumerator, own->count);
+    struct type_member *members = ARENA_NEW(arena, struct type_member, 1 + own->count);
+    struct shape *children = ARENA_NEW(arena, struct shape, own->count);
+    for (size_t i = 0; i < own->count; i++) {
+        const struct member *member = &own->members[i];
+        premise_add(builder, own, i, tag.slice);
+        struct shaped shaped = shape_value(walk, operand_member(builder, whole, member));
+        builder->draft->premise = outer;
+        names[i] = (struct enumerator){arena_strdup(arena, member->name), .value = i};
+        members[1 + i] = (struct type_member){names[i].name, shaped.type};
+        children[i] = shaped.shape;
+        children[i].tag = own->variants->values[i];
+        children[i].is_default = own->variants->has_default && i + 1 == own->count;
+    }
+    struct type index = {TYPE_ENUM, .size = sizeof(uint16_t), .count = own->count,
+                         .enumerators = names};
+    members[0] = (struct type_member){TYPE_VARIANT_KEY, arena_copy(arena, &index, sizeof index)};
+    struct shape shape = {SHAPE_VARIANTS, .data = tag.slice, .size = index.size,
+                          .children = children, .child_count = own->count};
+    return finish(builder, (struct type){TYPE_STRUCT, .count = 1 + own->count, .members = members},
+                  shape, tag.status);
+}
+
 static struct shaped shape_aggregate(struct walk *walk, struct operand whole)
 {
     const struct ctype *type = whole.type;
@@ -290,11 +320,13 @@ static struct shaped shape_aggregate(struct walk *walk, struct operand whole)
         struct fetched guard = gather(walk->builder, &whole);
         /* An array with no stated length is shown as cut after no elements. */
         struct shape array = {SHAPE_ARRAY, .data = guard.slice, .fixed_count = type->count ?: 1};
-        shaped =
-            type->kind != CTYPE_ARRAY
-                ? shape_struct(walk, whole, guard.slice)
-                : shape_elements(walk, operand_part(whole, 0, type->target),
-                                 type->count < ELEMENTS_MAX ? type->count : ELEMENTS_MAX, array);
+        if (type->kind == CTYPE_ARRAY)
+            shaped = shape_elements(walk, operand_part(whole, 0, type->target),
+                                    type->count < ELEMENTS_MAX ? type->count : ELEMENTS_MAX, array);
+        else if (type->variants)
+            shaped = shape_variants(walk, whole);
+        else
+            shaped = shape_struct(walk, whole, guard.slice);
         if (guard.status)
             shaped.shape = (struct shape){SHAPE_UNAVAILABLE, .status = guard.status};
     }

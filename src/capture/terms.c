@@ -113,6 +113,12 @@ static struct error *select_member(struct builder *builder, const char *name,
         return error_usage("%s has no member '%s'; it has %s", type->name, name,
                            joined[0] ? joined : "none");
     }
+    if (type->variants) {
+        struct fetched tag = variant_tag(builder, operand);
+        premise_add(builder, type, member - type->members, tag.slice);
+        if (tag.status)
+            *operand = (struct operand){type, .location = location_missing(tag.status)};
+    }
     for (;; member = member_toward(member->type, name)) {
         *operand = operand_member(builder, *operand, member);
         if (member->name && strcmp(member->name, name) == 0)

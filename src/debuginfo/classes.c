@@ -190,46 +190,6 @@ static void find_rust_idiom(const char *name, Dwarf_Die *entry, struct ctype *ty
     }
 }
 
-static const struct ctype *unwrap(const struct ctype *type)
-{
-    for (size_t i = 0; type->kind == CTYPE_STRUCT && i < type->count; i++)
-        if (type->members[i].type->size == type->size)
-            return unwrap(type->members[i].type);
-    return type;
-}
-
-static bool are_alike(const struct member *a, const struct member *b)
-{
-    const struct ctype *left = unwrap(a->type), *right = unwrap(b->type);
-    return a->bit_offset == b->bit_offset && left->kind == right->kind &&
-           left->size == right->size && left->is_signed == right->is_signed &&
-           left->kind != CTYPE_STRUCT && left->kind != CTYPE_OPAQUE;
-}
-
-/* One like Option<T> is passed as its tag and a T, or as just a T with a value to spare. */
-size_t variants_find_parts(const struct ctype *const *variants, size_t count, struct member tag,
-                           struct member parts[2])
-{
-    const struct member *payload = NULL;
-    for (size_t i = 0; i < count; i++) {
-        size_t fields = 0;
-        if (variants[i]->kind != CTYPE_STRUCT)
-            return 0;
-        for (const struct member *field = variants[i]->members;
-             field < variants[i]->members + variants[i]->count; field++) {
-            if (field->type->size && (fields++ || (payload && !are_alike(payload, field))))
-                return 0;
-            payload = field->type->size ? field : payload;
-        }
-    }
-    size_t found = 0;
-    if (tag.type && (!payload || payload->type->size < variants[0]->size))
-        parts[found++] = tag;
-    if (payload)
-        parts[found++] = *payload;
-    return found;
-}
-
 void type_find_idiom(struct debug *debug, Dwarf_Die *entry, struct ctype *type)
 {
     struct unit *unit = debug_unit(debug, entry);

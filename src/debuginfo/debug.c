@@ -68,6 +68,9 @@ static void read_producer(struct unit *unit)
         unit->llvm_version = strtoul(clang + strlen("clang version "), NULL, 10);
     else if (strstr(producer, "rustc"))
         unit->llvm_version = RUSTC_LLVM_VERSION;
+    const char *rustc = strstr(producer, "rustc version 1.");
+    if (rustc)
+        unit->rust_version = strtoul(rustc + strlen("rustc version 1."), NULL, 10);
     for (const char *option = producer; unit->is_gcc && (option = strstr(option + 1, " -O"));)
         unit->is_optimised = option[3] != '0' && !strstr(producer, " -fno-var-tracking ");
 

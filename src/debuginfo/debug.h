@@ -32,6 +32,7 @@ struct unit {
     bool is_plain_c, is_assembly, is_gcc, is_optimised;
     bool is_from_link; /* gcc made its code at link time, from many source files */
     unsigned llvm_version, version;
+    unsigned rust_version; /* the N of rustc 1.N, or 0 */
     code_ranges functions; /* sorted */
     bool has_views;        /* gcc's, in location lists; known once it is indexed */
     bool is_indexed, is_broken;
@@ -197,10 +198,6 @@ bool class_is_immovable(Dwarf_Die *entry, const struct ctype *type);
 
 /** Whether DWARF leaves that open. */
 bool class_may_be_immovable(Dwarf_Die *entry, const struct ctype *type);
-
-/** The members that a Rust enum is passed as; none if unsure. `tag` may have no type. */
-size_t variants_find_parts(const struct ctype *const *variants, size_t count, struct member tag,
-                           struct member parts[2]);
 
 /* spell.c */
 

@@ -35,6 +35,9 @@ libptracer_a_SOURCES += \
 	src/debuginfo/sections.c \
 	src/debuginfo/spell.c \
 	src/debuginfo/stack.h \
+	src/debuginfo/structs.c \
 	src/debuginfo/symbols.c \
 	src/debuginfo/types.c \
-	src/debuginfo/variables.c
+	src/debuginfo/types.h \
+	src/debuginfo/variables.c \
+	src/debuginfo/variants.c

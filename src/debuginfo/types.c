@@ -1,25 +1,14 @@
 /* DWARF types into the model's. What a pointer points to is converted only when it is followed. */
-#include "base/text.h"
-#include "debuginfo/debug.h"
+#include "debuginfo/types.h"
 
 enum {
     WEIGHT_MAX = 1 << 16,
     DIMENSIONS_MAX = 16,
 };
 
-#define TYPE_SIZE_MAX (UINT64_C(1) << 40)
-
 static const struct ctype void_type = {CTYPE_VOID, "void", .alignment = 1};
 static const struct ctype damaged_type = {CTYPE_OPAQUE, "a damaged type", .alignment = 1};
 static const struct ctype word_type = {CTYPE_INTEGER, "long", WORD, WORD, .is_signed = true};
-
-/** One type while it is converted. */
-struct draft {
-    struct debug *debug;
-    Dwarf_Die *entry;
-    struct ctype *type;
-    int depth;
-};
 
 static const struct ctype *convert(struct debug *debug, Dwarf_Die entry, int depth);
 
@@ -54,8 +43,7 @@ static const struct ctype *referred_type(struct debug *debug, Dwarf_Die *die, in
     return &damaged_type;
 }
 
-/** The type of a member or an element, which counts towards the limits of the whole. */
-static const struct ctype *part_type(const struct draft *draft, Dwarf_Die *die)
+const struct ctype *part_type(const struct draft *draft, Dwarf_Die *die)
 {
     const struct ctype *part = referred_type(draft->debug, die, draft->depth + 1);
     struct ctype_origin *origin = draft->type->origin;
@@ -90,8 +78,9 @@ static void convert_base(const struct draft *draft)
     type->alignment = type->size ?: 1;
     if (die_number(draft->entry, DW_AT_endianity, DW_END_default) == DW_END_big)
         return;
-    if (!type->size && strcmp(name, "()") == 0) {
+    if (!type->size && (strcmp(name, "()") == 0 || strcmp(name, "!") == 0)) {
         type->kind = CTYPE_STRUCT;
+        type->is_uninhabited = name[0] == '!';
     } else if (encoding == DW_ATE_float) {
         make_float(type, name);
     } else if (encoding == DW_ATE_complex_float) {
@@ -247,6 +236,7 @@ static void convert_array(const struct draft *draft)
         array->count = counts[i];
         array->size = counts[i] * element->size;
         array->alignment = element->alignment;
+        array->is_uninhabited = element->is_uninhabited && counts[i];
         array->may_be_packed = element->may_be_packed;
         array->is_immovable = element->is_immovable;
         array->may_be_immovable = element->may_be_immovable;
@@ -256,127 +246,6 @@ static void convert_array(const struct draft *draft)
     if (draft->type->is_vector) /* one of three elements has the size of four */
         draft->type->alignment = draft->type->size =
             stated_size > element->size ? stated_size : element->size;
-}
-
-/** A virtual base's place is an expression: this + *(*this - N). */
-static bool read_offset(Dwarf_Die *die, struct member *member)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Op *ops;
-    size_t count;
-    if (!dwarf_attr(die, DW_AT_data_member_location, &attribute))
-        return true;
-    if (dwarf_getlocation(&attribute, &ops, &count))
-        return false;
-    if (count == 1 && ops[0].atom == DW_OP_plus_uconst) {
-        member->bit_offset = ops[0].number * 8;
-        return ops[0].number < TYPE_SIZE_MAX;
-    }
-    if (count != 6 || ops[0].atom != DW_OP_dup || ops[3].atom != DW_OP_minus)
-        return false;
-    bool is_literal = ops[2].atom >= DW_OP_lit0 && ops[2].atom <= DW_OP_lit31;
-    member->offset_slot =
-        -(int32_t)((is_literal ? ops[2].atom - (uint64_t)DW_OP_lit0 : ops[2].number) & INT32_MAX);
-    return true;
-}
-
-static bool read_member(const struct draft *draft, Dwarf_Die *die, struct member *member)
-{
-    *member = (struct member){dwarf_diename(die), part_type(draft, die),
-                              .bit_size = die_number(die, DW_AT_bit_size, 0),
-                              .is_base = dwarf_tag(die) == DW_TAG_inheritance};
-    Dwarf_Die base;
-    if (member->is_base && die_reference(die, DW_AT_type, &base) && type_peel(&base) &&
-        dwarf_diename(&base))
-        member->name = arena_strndup(&draft->debug->image->arena, dwarf_diename(&base),
-                                     strcspn(dwarf_diename(&base), "<"));
-    member->is_artificial = member->name && text_starts_with(member->name, "_vptr");
-    if (!read_offset(die, member))
-        return false;
-    member->bit_offset += die_number(die, DW_AT_data_bit_offset, 0);
-    if (dwarf_hasattr(die, DW_AT_bit_offset)) /* from the top of a unit of storage */
-        member->bit_offset += 8 * die_number(die, DW_AT_byte_size, member->type->size) -
-                              die_number(die, DW_AT_bit_offset, 0) - member->bit_size;
-    enum ctype_kind kind = member->type->kind;
-    if (member->bit_size && kind != CTYPE_INTEGER && kind != CTYPE_ENUM && kind != CTYPE_BOOL)
-        return false;
-    return member->bit_size <= 128 && member->bit_offset / 8 <= draft->type->size;
-}
-
-/* DWARF states an alignment only if the source did, and never says that a struct is packed. */
-static void infer_alignment(struct ctype *type)
-{
-    uint64_t end = 0, unpacked = 1;
-    bool has_padding = false;
-    type->alignment = 1;
-    for (size_t i = 0; i < type->count; i++) {
-        const struct member *member = &type->members[i];
-        uint64_t start = member->bit_offset / 8, own = member->type->alignment ?: 1;
-        while (own > 1 && ((!member->bit_size && start % own) || type->size % own))
-            own /= 2;
-        type->alignment = own > type->alignment ? own : type->alignment;
-        bool is_padded_for = start > end && start - end >= own / 2;
-        if ((is_padded_for || !member->type->may_be_packed) && own > unpacked)
-            unpacked = own;
-        uint64_t stop = member->bit_size ? (member->bit_offset + member->bit_size + 7) / 8
-                                         : start + member->type->size;
-        has_padding |= start > end;
-        end = stop > end ? stop : end;
-    }
-    type->may_be_packed = (!has_padding && end >= type->size) || unpacked < type->alignment;
-}
-
-static void convert_variants(const struct draft *draft, Dwarf_Die *variant_part)
-{
-    VEC(const struct ctype *) variants = {0};
-    struct member tag = {0}, parts[2];
-    die_foreach(child, variant_part) {
-        if (dwarf_tag(&child) == DW_TAG_member && !read_member(draft, &child, &tag))
-            tag.type = &damaged_type;
-        die_foreach(content, &child)
-            vec_push(&variants, part_type(draft, &content));
-    }
-    draft->type->count = variants_find_parts(variants.items, variants.len, tag, parts);
-    draft->type->members =
-        arena_copy(&draft->debug->image->arena, parts, draft->type->count * sizeof *parts);
-    vec_free(&variants);
-}
-
-static void convert_struct(const struct draft *draft, int tag)
-{
-    struct ctype *type = draft->type;
-    VEC(struct member) members = {0};
-    bool is_understood = true;
-    uint64_t alignment = die_number(draft->entry, DW_AT_alignment, 0);
-    die_foreach(child, draft->entry) {
-        int kind = dwarf_tag(&child);
-        if (kind == DW_TAG_variant_part)
-            convert_variants(draft, &child);
-        is_understood &= kind != DW_TAG_variant_part && kind != DW_TAG_invalid;
-        if ((kind != DW_TAG_member && kind != DW_TAG_inheritance) ||
-            die_flag(&child, DW_AT_declaration))
-            continue;
-        struct member member;
-        is_understood &= read_member(draft, &child, &member);
-        vec_push(&members, member);
-        uint64_t own = die_number(&child, DW_AT_alignment, 0);
-        alignment = own > alignment ? own : alignment;
-    }
-    if (is_understood) {
-        type->members = arena_copy(&draft->debug->image->arena, members.items,
-                                   members.len * sizeof *members.items);
-        type->count = members.len;
-        type->is_union = tag == DW_TAG_union_type;
-        type->is_immovable = class_is_immovable(draft->entry, type);
-        type->may_be_immovable = class_may_be_immovable(draft->entry, type);
-        type->kind = CTYPE_STRUCT;
-    }
-    infer_alignment(type);
-    if (alignment >= type->alignment && alignment < TYPE_SIZE_MAX) {
-        type->alignment = alignment;
-        type->may_be_packed = false;
-    }
-    vec_free(&members);
 }
 
 static bool is_struct(int tag)
@@ -408,7 +277,7 @@ static void fill(const struct draft *draft, int tag)
     else if (tag == DW_TAG_array_type)
         convert_array(draft);
     else if (is_struct(tag) && !dwarf_hasattr(draft->entry, DW_AT_declaration))
-        convert_struct(draft, tag);
+        struct_convert(draft, tag);
     if (is_struct(tag))
         type_find_idiom(draft->debug, draft->entry, draft->type);
 }

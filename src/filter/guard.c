@@ -15,7 +15,8 @@ static bool place_find(struct fields fields, const struct condition_item *wanted
         if (strcmp(field->key, key) == 0 || strcmp(field->key, name) == 0 ||
             (field->is_result && strcmp(key, "retval") == 0)) {
             out->index = i;
-            out->type = field->type;
+            out->is_variant = type_has_variants(field->type);
+            out->type = out->is_variant ? field->type->members[0].type : field->type;
             return true;
         }
     }
@@ -39,6 +40,7 @@ enum nature {
     NATURE_INTEGER = 1,
     NATURE_REAL = 2,
     NATURE_TEXT = 4,
+    NATURE_VARIANT = 8,
     NATURE_NUMBER = NATURE_INTEGER | NATURE_REAL,
 };
 
@@ -56,6 +58,8 @@ static unsigned nature_of(const struct guard *guard, const struct operand *opera
         return operand->kind == OPERAND_STRING ? NATURE_TEXT
                : operand->kind == OPERAND_REAL ? NATURE_REAL
                                                : NATURE_NUMBER;
+    if (guard->places[operand->item].is_variant)
+        return NATURE_VARIANT;
     switch (type->kind) {
     case TYPE_STRUCT:
     case TYPE_ARRAY:
@@ -104,7 +108,7 @@ static unsigned nature_beside(const struct guard *guard, const struct operand *o
 {
     if (operand->kind == OPERAND_STRING &&
         guard_enumerator(operand_type(guard, other), buffer_bytes(&operand->string)))
-        return NATURE_NUMBER;
+        return NATURE_NUMBER | NATURE_VARIANT;
     return nature_of(guard, operand);
 }
 
@@ -121,6 +125,9 @@ static struct error *mismatch(const struct guard *guard, const struct operand *l
 
     const char *key = guard->condition->items.items[item->item].key;
     unsigned nature = nature_of(guard, item);
+    if (guard->places[item->item].is_variant)
+        return error_usage("%s is a Rust enum; compare it with the name of a variant, as in \"%s\"",
+                           key, type->count ? type->enumerators[0].name : "");
     if (!nature)
         return error_usage("%s is a struct or an array; compare one of its members", key);
     if (nature == NATURE_TEXT)
@@ -146,10 +153,14 @@ static struct error *test_check(const struct guard *guard, const struct test *te
     if (test->kind < TEST_TRUE)
         return NULL;
     TRY(side_check(guard, &test->left));
+    const struct operand *left = &test->left.value, *right = &test->right.value;
+    /* The numbers of variants are ptracer's own, so only their names can be tested. */
+    if (nature_of(guard, left) == NATURE_VARIANT &&
+        ((test->kind != TEST_EQUAL && test->kind != TEST_UNEQUAL) || right->kind != OPERAND_STRING))
+        return mismatch(guard, left, left);
     if (test->kind == TEST_TRUE)
         return NULL;
     TRY(side_check(guard, &test->right));
-    const struct operand *left = &test->left.value, *right = &test->right.value;
     if (nature_beside(guard, left, right) & nature_beside(guard, right, left))
         return NULL;
     return mismatch(guard, left, right);

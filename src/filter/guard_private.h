@@ -8,6 +8,7 @@ struct place {
     bool at_exit;
     size_t index;
     const struct type *type;
+    bool is_variant; /* `type` is that of the item's first member, which names its variant */
 };
 
 _Static_assert(CONDITION_MAX_TESTS <= 128, "each needs a bit of void_tests");

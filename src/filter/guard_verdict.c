@@ -50,6 +50,8 @@ static struct datum datum_of_item(const struct call_facts *facts, const struct p
     struct cursor cursor = cursor_over(place->at_exit ? facts->exit->values : facts->entry_values);
     for (size_t i = 0; i < place->index; i++)
         value_skip(&cursor, fields.items[i].type);
+    if (place->is_variant && cursor_byte(&cursor) != VALUE_OK)
+        return datum;
     struct value value = value_read(&cursor, type);
     if (cursor.failed || value.status > VALUE_NULL)
         return datum;

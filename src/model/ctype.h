@@ -44,6 +44,17 @@ struct member {
     bool is_artificial; /* the pointer to the vtable */
 };
 
+/**
+ * How a Rust enum that holds data tells its variants apart. They are the members of its type: each
+ * is a struct that lies over the whole. The tag may be spare values of a field of one of them.
+ */
+struct variants {
+    struct member tag;      /* its type is NULL if there is only one variant */
+    const uint64_t *values; /* for each variant, the tag's bits, not sign-extended */
+    bool has_default;       /* the last variant has no value: it stands for all others */
+    bool has_dead_data;     /* one that cannot exist, and is left out, takes room all the same */
+};
+
 struct ctype {
     enum ctype_kind kind;
     const char *name; /* for messages */
@@ -59,11 +70,14 @@ struct ctype {
     bool may_be_packed; /* nothing in its layout shows that it needs all of `alignment` */
     bool is_immovable;  /* a C++ class that cannot be copied bit by bit */
     bool may_be_immovable;
+    bool is_uninhabited;   /* a Rust type that has no values */
+    unsigned rust_version; /* of a struct: the N of the rustc 1.N that laid it out, or 0 */
 
     enum pointee pointee;
-    const struct ctype *target;   /* the element; for a pointer or a slice, see ctype_target */
-    uint64_t count;               /* of elements, members or enumerators */
-    const struct member *members; /* for an opaque Rust enum, what it is passed as, if known */
+    const struct ctype *target; /* the element; for a pointer or a slice, see ctype_target */
+    uint64_t count;             /* of elements, members or enumerators */
+    const struct member *members;
+    const struct variants *variants; /* of a struct that is a Rust enum; else NULL */
     const struct enumerator *enumerators;
 
     enum idiom idiom;

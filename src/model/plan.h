@@ -76,6 +76,8 @@ enum shape_kind {
     SHAPE_COUNTED,     /* the first `count` bytes of `data`; cut if it has fewer */
     SHAPE_STRUCT,      /* every child; unavailable as a whole if `data` is used and was not got */
     SHAPE_ARRAY,       /* likewise, the first `count` children; cut if there are fewer */
+    SHAPE_VARIANTS,    /* the first child whose `tag` is `data`, or which `is_default` */
+    SHAPE_IF,          /* its one child if `data` is not 0; else `status` */
 };
 
 struct shape {
@@ -86,6 +88,8 @@ struct shape {
     uint64_t fixed_count;
     uint32_t size;
     uint8_t bit_offset, bit_size; /* of a bit field in `data`; bit_size is otherwise 0 */
+    bool is_default;              /* this and `tag` are for a child of SHAPE_VARIANTS */
+    uint64_t tag;
     const struct shape *children;
     size_t child_count;
 };

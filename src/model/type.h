@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Stored in traces: append only. */
 enum type_kind {
@@ -59,3 +60,15 @@ struct type {
     const struct enumerator *enumerators;
     const struct type *element; /* TYPE_ARRAY */
 };
+
+#define TYPE_VARIANT_KEY "<variant>"
+
+/**
+ * Whether it is a Rust enum that holds data. That is a struct whose first member is an enum that
+ * numbers the others from 0. The one that it names is the variant in use, and the rest are null.
+ */
+static inline bool type_has_variants(const struct type *type)
+{
+    return type->kind == TYPE_STRUCT && type->count && type->members[0].type->kind == TYPE_ENUM &&
+           strcmp(type->members[0].name, TYPE_VARIANT_KEY) == 0;
+}

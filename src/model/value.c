@@ -29,7 +29,7 @@ const char *value_reason(enum value_status status)
     case VALUE_NOT_LOADED:
         return "not found in this process";
     case VALUE_NOT_APPLICABLE:
-        return "the item does not apply to this function";
+        return "the item does not apply to this call";
     }
     return "a reason from a newer ptracer";
 }
@@ -71,6 +71,18 @@ void value_skip(struct cursor *cursor, const struct type *type)
     struct value value = value_read(cursor, type);
     for (size_t i = 0; i < value.count && !cursor->failed; i++)
         value_skip(cursor, type->kind == TYPE_ARRAY ? type->element : type->members[i].type);
+}
+
+struct variant value_read_variant(struct cursor *cursor, const struct type *type)
+{
+    struct variant variant = {0};
+    for (size_t i = 0; i < type->count; i++) {
+        struct cursor ahead = *cursor;
+        if (i && cursor_byte(&ahead) != VALUE_NULL)
+            variant = (struct variant){&type->members[i], *cursor};
+        value_skip(cursor, type->members[i].type);
+    }
+    return variant;
 }
 
 __int128 value_integer(const struct value *value, const struct type *type)

@@ -16,7 +16,7 @@
 /* Stored in traces: append only. Every status after VALUE_NULL is a reason for having no value. */
 enum value_status {
     VALUE_OK,
-    VALUE_NULL, /* a string that is a null pointer: known, and so not "unavailable" */
+    VALUE_NULL, /* a null string, or a variant not in use: known, and so not "unavailable" */
     VALUE_UNREADABLE,
     VALUE_NULL_POINTER,
     VALUE_OPTIMISED_OUT,
@@ -47,6 +47,15 @@ struct value value_read(struct cursor *cursor, const struct type *type);
 
 /** Moves past one whole value. Malformed bytes fail the cursor. */
 void value_skip(struct cursor *cursor, const struct type *type);
+
+/** The variant in use in a value whose type has variants. */
+struct variant {
+    const struct type_member *member; /* NULL only if the bytes are malformed */
+    struct cursor value;
+};
+
+/** Moves past all the members of a value whose first level has been read, and is known. */
+struct variant value_read_variant(struct cursor *cursor, const struct type *type);
 
 /** An integer, bool, enum, flag set or pointer, widened with its sign if it has one. */
 __int128 value_integer(const struct value *value, const struct type *type);
