@@ -71,7 +71,8 @@ void arch_set_syscall_argument(struct regs *regs, unsigned index, uint64_t value
 long arch_syscall_result(const struct regs *regs);
 void arch_set_syscall_result(struct regs *regs, long result);
 
-/** Whether the kernel has moved the thread back to make its call again, so that it has no result.
+/**
+ * Whether the kernel has moved the thread back to make its call again, so that it has no result.
  */
 bool arch_syscall_is_rewound(const struct regs *regs);
 

@@ -88,7 +88,8 @@ void arch_find_syscalls(struct bytes code, remote_addr pc, const long *numbers, 
 /** The system call instructions by which signal handlers return. They need no anchor. */
 void arch_find_sigreturns(struct bytes code, remote_addr pc, code_matches *out);
 
-/** The small constant that `code`, which runs up to a call, last makes its first argument; or -1.
+/**
+ * The small constant that `code`, which runs up to a call, last makes its first argument; or -1.
  */
 long arch_first_argument(struct bytes code);
 
@@ -98,7 +99,8 @@ void arch_find_first_arguments(struct bytes code, remote_addr pc, long number, c
 /** For `code` that starts with a system call: where it branches if the call failed, or 0. */
 remote_addr arch_syscall_failure_path(struct bytes code, remote_addr pc);
 
-/** The instructions in longjmp and the unwinder that come just after the switch to an older frame.
+/**
+ * The instructions in longjmp and the unwinder that come just after the switch to an older frame.
  */
 void arch_find_landings(struct bytes code, remote_addr pc, code_matches *out);
 

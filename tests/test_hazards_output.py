@@ -7,6 +7,7 @@ import pytest
 
 from harness import (Target, build, calls, patched_text, ptracer, start_ptracer, wait_until)
 from harness.commands import PATIENCE, is_readable
+from harness.procfs import states_of
 
 CALLS = 4000  # whose lines are several times what a pipe or a terminal holds
 SPEC = ["-A", "step@arg1,arg2/s", "-R", "step"]
@@ -64,3 +65,17 @@ def test_a_signal_ends_a_tracer_whose_view_nobody_reads():
         assert tracer.wait(PATIENCE) == 0
     os.close(screen)
     check_recorded(CALLS)
+
+
+def test_a_reader_waits_for_a_stream_that_another_program_made_non_blocking():
+    with Target(build("counter.c"), under=["-q", *SPEC]) as target:
+        target.ask(3)
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    filled = os.write(writing, bytes(1 << 20))
+    replay = start_ptracer("replay", stdout=writing)
+    os.close(writing)
+    wait_until(lambda: states_of(replay.pid) <= {"S", "Z"}, "the full pipe to matter")
+    with open(reading, "rb") as shown:
+        assert shown.read()[filled:].count(b"step(") == 3
+    assert replay.wait(PATIENCE) == 0

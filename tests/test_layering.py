@@ -22,6 +22,7 @@ LEVELS = {
 # What is matched in code, without comments and strings, and the only rooms where it may be.
 SECRETS = {
     "registers": (r"\b(r[abcd]x|r[sd]i|r[sbi]p|orig_rax|eflags|[xyz]mm\d+|[fg]s_base)\b", {"arch"}),
+    "older calls": (r"\bSYS_(v?fork|epoll_wait|poll|select|open|pipe|dup2|arch_prctl)\b", {"arch"}),
     "capstone": (r"<capstone|\bX86_", {"arch"}),
     "ptrace": (r"\bptrace\s*\(", {"src/tracee"}),
     "aborting": (r"\b(abort|assert)\s*\(", set()),

@@ -12,11 +12,6 @@ enum {
     ARGUMENT_WINDOW = 64
 };
 
-static bool starts_with(struct bytes code, struct bytes pattern)
-{
-    return code.len >= pattern.len && memcmp(code.data, pattern.data, pattern.len) == 0;
-}
-
 static __m128i bytes_equal(const uint8_t *from, uint8_t byte)
 {
     return _mm_cmpeq_epi8(_mm_loadu_si128((const void *)from), _mm_set1_epi8((char)byte));
@@ -39,7 +34,7 @@ static bool find(struct bytes code, struct bytes pattern, size_t *offset)
                 break;
             }
         }
-        if (starts_with(bytes_from(code, at), pattern)) {
+        if (bytes_start_with(bytes_from(code, at), pattern)) {
             *offset = at;
             return true;
         }
@@ -47,7 +42,8 @@ static bool find(struct bytes code, struct bytes pattern, size_t *offset)
     return false;
 }
 
-/* The register that a plain move or clearing writes, as a bit, and whether it then holds `number`.
+/*
+ * The register that a plain move or clearing writes, as a bit, and whether it then holds `number`.
  */
 static unsigned moved_to(const uint8_t *bytes, const struct instruction *what, unsigned holders,
                          long number, bool *holds)
@@ -126,10 +122,10 @@ long arch_first_argument(struct bytes code)
 {
     for (size_t back = 1; back <= code.len && back <= ARGUMENT_WINDOW; back++) {
         struct bytes rest = bytes_from(code, code.len - back);
-        if (starts_with(rest, PATTERN("\x31\xff"))) /* xor %edi, %edi */
+        if (bytes_start_with(rest, PATTERN("\x31\xff"))) /* xor %edi, %edi */
             return 0;
         if (rest.data[0] == 0xbf && back >= 5 &&
-            starts_with(bytes_from(rest, 2), PATTERN("\0\0\0")))
+            bytes_start_with(bytes_from(rest, 2), PATTERN("\0\0\0")))
             return rest.data[1];
     }
     return -1;
@@ -147,10 +143,11 @@ remote_addr arch_syscall_failure_path(struct bytes code, remote_addr pc)
 {
     struct bytes test = PATTERN("\x0f\x05\x48\x3d\x00\xf0\xff\xff"); /* syscall; cmp $-4096, %rax */
     struct instruction branch;
-    if (!starts_with(code, test))
+    if (!bytes_start_with(code, test))
         return 0;
     code = bytes_from(code, test.len);
-    bool is_above = starts_with(code, PATTERN("\x77")) || starts_with(code, PATTERN("\x0f\x87"));
+    bool is_above =
+        bytes_start_with(code, PATTERN("\x77")) || bytes_start_with(code, PATTERN("\x0f\x87"));
     return is_above && arch_decode(code, pc + test.len, &branch) ? branch.target : 0;
 }
 

@@ -25,6 +25,11 @@ typedef uint8_t trap_word;
 /** Not every machine has it; the relay would then need a fourth argument, for ppoll. */
 #define ARCH_SYS_POLL SYS_poll
 
+/** Older calls. A machine without one gives it a number that no call has. */
+#define ARCH_SYS_FORK SYS_fork
+#define ARCH_SYS_VFORK SYS_vfork
+#define ARCH_SYS_EPOLL_WAIT SYS_epoll_wait
+
 /** For PTRACE_POKEUSER, which costs less than setting every register. */
 #define ARCH_PC_OFFSET __builtin_offsetof(struct user, regs.rip)
 

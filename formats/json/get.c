@@ -12,7 +12,7 @@ enum {
 
 struct json_object *json_parse_object(struct bytes text)
 {
-    if (text.len >= 3 && !memcmp(text.data, "\xef\xbb\xbf", 3))
+    if (bytes_start_with(text, bytes_of_text("\xef\xbb\xbf")))
         text = bytes_of(text.data + 3, text.len - 3);
     struct json_tokener *tokener =
         text.len && text.len < INT_MAX ? json_tokener_new_ex(MAX_NESTING) : NULL;

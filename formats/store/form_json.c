@@ -62,14 +62,9 @@ static bool next_line(struct source *source, struct line_reader *reader, uint64_
     }
 }
 
-static bool starts_with(struct bytes line, const char *prefix)
-{
-    return line.len >= strlen(prefix) && !memcmp(line.data, prefix, strlen(prefix));
-}
-
 static bool is_blank(struct bytes line)
 {
-    size_t at = starts_with(line, "\xef\xbb\xbf") ? 3 : 0;
+    size_t at = bytes_start_with(line, bytes_of_text("\xef\xbb\xbf")) ? 3 : 0;
     while (at < line.len && isspace(line.data[at]))
         at++;
     return at == line.len;
@@ -80,7 +75,8 @@ static uint64_t survey(struct source *source)
     struct json *json = source->state;
     for (struct bytes line; source->summary.version <= FORMAT_VERSION &&
                             next_line(source, &json->ahead, source->size, &line);) {
-        if (starts_with(line, "{\"ev\":\"enter\"") || starts_with(line, "{\"ev\":\"exit\"")) {
+        if (bytes_start_with(line, bytes_of_text("{\"ev\":\"enter\"")) ||
+            bytes_start_with(line, bytes_of_text("{\"ev\":\"exit\""))) {
             json->events++;
             continue;
         }
@@ -114,8 +110,8 @@ static size_t next_events(struct source *source, struct event **events)
         json->object = json_parse_object(line);
         enum line_kind kind = line_parse(&json->parser, source->catalog, json->object);
         if (kind == LINE_MALFORMED)
-            source_damage(source, starts_with(line, "{\"ev\":\"e"), "line %lu of %s cannot be read",
-                          json->lines.number, JSON_FILE);
+            source_damage(source, bytes_start_with(line, bytes_of_text("{\"ev\":\"e")),
+                          "line %lu of %s cannot be read", json->lines.number, JSON_FILE);
         if (kind != LINE_EVENT)
             continue;
         if (json->parser.event.ts > source->latest_ts)

@@ -11,7 +11,8 @@ struct matcher {
     bool is_exact;                 /* some function has that very name, so it is no wildcard */
 };
 
-/** Fails, with a near match, if no function that was recorded or probed fits. `out` is set anyway.
+/**
+ * Fails, with a near match, if no function that was recorded or probed fits. `out` is set anyway.
  */
 MUST_USE struct error *matcher_bind(const struct pattern *pattern, struct source *const *sources,
                                     size_t count, struct matcher *out);

@@ -27,6 +27,12 @@ static inline struct bytes bytes_of_text(const char *text)
     return bytes_of(text, strlen(text));
 }
 
+/** `prefix` must not be empty. */
+static inline bool bytes_start_with(struct bytes bytes, struct bytes prefix)
+{
+    return bytes.len >= prefix.len && memcmp(bytes.data, prefix.data, prefix.len) == 0;
+}
+
 /** Zeroed is empty. It has the shape of a VEC(uint8_t), so the vec_ macros work on it. */
 struct buffer {
     uint8_t *items;
@@ -77,7 +83,8 @@ void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF(2, 3);
 const char *buffer_text(struct buffer *buffer);
 void buffer_free(struct buffer *buffer);
 
-/** A read past the end gives zeros and sets `failed` for good, so one check can follow many reads.
+/**
+ * A read past the end gives zeros and sets `failed` for good, so one check can follow many reads.
  */
 struct cursor {
     struct bytes rest;

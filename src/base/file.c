@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 
 struct error *file_read(const char *path, size_t limit, struct buffer *out)
 {
@@ -27,7 +28,9 @@ struct error *file_write(int fd, struct bytes bytes)
 {
     for (size_t done = 0; done < bytes.len;) {
         ssize_t wrote = write(fd, bytes.data + done, bytes.len - done);
-        if (wrote < 0 && errno != EINTR)
+        if (wrote < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){fd, POLLOUT, 0}, 1, -1);
+        else if (wrote < 0 && errno != EINTR)
             return error_errno("cannot write");
         if (wrote > 0)
             done += wrote;

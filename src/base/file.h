@@ -7,6 +7,7 @@
 /** Appends the file to `out`. Refuses one longer than `limit` bytes. */
 MUST_USE struct error *file_read(const char *path, size_t limit, struct buffer *out);
 
+/** Waits for room, too, if a program that shares the stream has made it non-blocking. */
 MUST_USE struct error *file_write(int fd, struct bytes bytes);
 
 /** The absolute `path`, or its tail if it lies below the current directory. */

@@ -1,12 +1,11 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/spawn.h"
 #include "base/text.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <poll.h>
 
 enum {
     QUEUE_FULL = 4 << 20,
@@ -21,21 +20,6 @@ struct console {
     size_t taken; /* of the queue, by the thread */
     bool is_writing, is_closed, is_ending;
 };
-
-/* The program shares the stream, and may have made it non-blocking. */
-static bool write_all(struct bytes text)
-{
-    while (text.len) {
-        ssize_t wrote = write(STDERR_FILENO, text.data, text.len);
-        if (wrote >= 0)
-            text = bytes_of(text.data + wrote, text.len - wrote);
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){STDERR_FILENO, POLLOUT, 0}, 1, -1);
-        else if (errno != EINTR)
-            return false;
-    }
-    return true;
-}
 
 /* Whole lines, few enough for a pipe to keep the program's own output from landing inside one. */
 static size_t piece_take(struct console *console, uint8_t piece[PIPE_BUF])
@@ -70,10 +54,10 @@ static void *write_queue(void *context)
         size_t len = piece_take(console, piece);
         console->is_writing = true;
         pthread_mutex_unlock(&console->lock);
-        bool is_written = write_all(bytes_of(piece, len));
+        AUTO(error) struct error *err = file_write(STDERR_FILENO, bytes_of(piece, len));
         pthread_mutex_lock(&console->lock);
         console->is_writing = false;
-        console->is_closed = !is_written;
+        console->is_closed = err != NULL;
         pthread_cond_broadcast(&console->changed);
     }
     pthread_mutex_unlock(&console->lock);

@@ -108,9 +108,9 @@ static void serve(struct service *service)
     struct tracer *tracer = service->tracer;
     struct signals *signals = service->options->signals;
     while (!tracer_is_done(tracer) && !signals->was_interrupted) {
-        uint64_t view_due = live_deadline(service->live), signals_due = signals_deadline(signals);
+        uint64_t view_due = live_deadline(service->live);
         tracer_set_viewer(tracer, live_viewer(service->live));
-        tracer_run(tracer, service->wake_fd, view_due < signals_due ? view_due : signals_due);
+        tracer_run(tracer, service->wake_fd, clock_earlier(view_due, signals_deadline(signals)));
 
         if (clock_now() >= view_due)
             live_flush(service->live);

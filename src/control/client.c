@@ -156,7 +156,7 @@ int client_fd(const struct client *client)
 
 static size_t colour_length(struct bytes text)
 {
-    if (text.len < 2 || memcmp(text.data, "\033[", 2) != 0)
+    if (!bytes_start_with(text, bytes_of_text("\033[")))
         return 0;
     size_t len = 2;
     while (len < text.len && text.data[len] && strchr("0123456789;", text.data[len]))
@@ -164,7 +164,8 @@ static size_t colour_length(struct bytes text)
     return len < text.len && text.data[len] == 'm' ? len + 1 : 0;
 }
 
-/* Root can command anyone's tracer, so what one sends gets no more say over a terminal than this.
+/*
+ * Root can command anyone's tracer, so what one sends gets no more say over a terminal than this.
  */
 static void lines_clean(struct buffer *out, struct bytes text, bool colour)
 {

@@ -29,6 +29,7 @@ MUST_USE struct error *command_parse(enum command_source source, char *const arg
 void command_free(struct command *command);
 DEFINE_AUTO(command)
 
-/** --help, or --help-all: for `ptracer run` with SOURCE_RUN, and otherwise for ptracer as a whole.
+/**
+ * --help, or --help-all: for `ptracer run` with SOURCE_RUN, and otherwise for ptracer as a whole.
  */
 void options_print_help(enum command_source source, bool all, FILE *out);

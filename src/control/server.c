@@ -58,7 +58,8 @@ static void request_unqueue(struct server *server, struct request *request)
         eventfd_read(server->requests_fd, &(eventfd_t){0});
 }
 
-/* A command whose client has gone is carried out whole if it has begun, and otherwise not at all.
+/*
+ * A command whose client has gone is carried out whole if it has begun, and otherwise not at all.
  */
 static void connection_drop(struct server *server, size_t index)
 {

@@ -5,7 +5,8 @@
 #include "engine/shelf.h"
 #include "engine/trap/sites.h"
 
-/* What the loader has put in a slot, or 0 if the slot still leads to the lazy binder, or nowhere.
+/*
+ * What the loader has put in a slot, or 0 if the slot still leads to the lazy binder, or nowhere.
  */
 static remote_addr bound_value(const struct space *space, const struct module *module,
                                remote_addr slot)

@@ -43,11 +43,13 @@ struct arrival {
 /** Ends, as unwound, the calls that an arrival proves to be over. Once for each arrival. */
 void calls_arrive(const struct arrival *arrival);
 
-/** Whether the arrival is only the next step of a call that is open already, or a jump within it.
+/**
+ * Whether the arrival is only the next step of a call that is open already, or a jump within it.
  */
 bool calls_continue(const struct arrival *arrival, const struct use *use);
 
-/** Opens a call and, unless it is a resolver's, reports `event`, whose values the caller has set.
+/**
+ * Opens a call and, unless it is a resolver's, reports `event`, whose values the caller has set.
  */
 struct call *call_open(const struct arrival *arrival, const struct use *use, struct bytes saved,
                        struct event *event);

@@ -110,7 +110,8 @@ MUST_USE struct error *engine_detach(struct engine *engine);
  */
 void engine_run(struct engine *engine, int wake_fd, uint64_t deadline);
 
-/** From a listener: makes engine_run return. The thread at hand stays stopped until the next call.
+/**
+ * From a listener: makes engine_run return. The thread at hand stays stopped until the next call.
  */
 void engine_yield(struct engine *engine);
 

@@ -154,7 +154,7 @@ static uint64_t clone_flags(const struct thread *parent)
     case SYS_clone3:
         memory_read(&thread_space(parent)->memory, flags, &flags, sizeof flags);
         return flags;
-    case SYS_vfork:
+    case ARCH_SYS_VFORK:
         return CLONE_VM | CLONE_VFORK;
     default:
         return 0;
@@ -265,7 +265,8 @@ void family_serve_last_birth(struct thread *parent)
     if (!tracee_regs(parent->tid, &parent->regs))
         return;
     long number = arch_syscall_current(&parent->regs);
-    if (number != SYS_clone && number != SYS_clone3 && number != SYS_fork && number != SYS_vfork)
+    if (number != SYS_clone && number != SYS_clone3 && number != ARCH_SYS_FORK &&
+        number != ARCH_SYS_VFORK)
         return;
     /* The result is the child's id only in our own PID namespace. */
     if (!procfs_read(parent->tid, "children", &children))

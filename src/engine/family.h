@@ -3,7 +3,8 @@
 
 #include "engine/state.h"
 
-/** Opens the memory of thread `tid`. A space lasts until spaces_collect finds it with no process.
+/**
+ * Opens the memory of thread `tid`. A space lasts until spaces_collect finds it with no process.
  */
 MUST_USE struct error *space_new(struct engine *engine, pid_t tid, struct space **out);
 void spaces_collect(struct engine *engine);

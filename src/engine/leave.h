@@ -3,7 +3,8 @@
 
 #include "engine/state.h"
 
-/** Open calls end as `cut`. Whatever fails, it does all that it can, and the space has no process.
+/**
+ * Open calls end as `cut`. Whatever fails, it does all that it can, and the space has no process.
  */
 MUST_USE struct error *space_leave(struct space *space);
 

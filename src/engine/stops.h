@@ -6,7 +6,8 @@
 /** The thread can be gone afterwards. Its space stays until spaces_collect. */
 void stop_serve(struct engine *engine, struct stop stop);
 
-/** Resumes with signal `number`, or 0. During a hold, the thread gets no further than a quiet stop.
+/**
+ * Resumes with signal `number`, or 0. During a hold, the thread gets no further than a quiet stop.
  */
 void thread_resume(struct thread *thread, int number);
 

@@ -1,4 +1,5 @@
-/* A queue of blocks, dropped whole from the old end. A snapshot takes the blocks and copies none.
+/*
+ * A queue of blocks, dropped whole from the old end. A snapshot takes the blocks and copies none.
  */
 #include "session/ring.h"
 

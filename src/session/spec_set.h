@@ -63,7 +63,8 @@ bool spec_set_has_match(const struct spec_set *spec, const struct choice *choice
 /** Whether it has matched nothing yet, and no -U of the same name has withdrawn it. */
 bool spec_set_is_pending(const struct spec_set *spec, const struct choice *choice);
 
-/** The actions of filters whose functions are not loaded yet: until then, nothing is inside them.
+/**
+ * The actions of filters whose functions are not loaded yet: until then, nothing is inside them.
  */
 unsigned spec_set_awaited_actions(const struct spec_set *spec);
 

@@ -85,13 +85,11 @@ void tracer_run(struct tracer *tracer, int wake_fd, uint64_t deadline)
     tracer_arm(tracer);
     if (tracer_is_done(tracer))
         return;
-    deadline = tracer->end_at < deadline ? tracer->end_at : deadline;
-    if (tracer->order_count && clock_now() + ORDER_TICK < deadline)
-        deadline = clock_now() + ORDER_TICK;
-    vec_foreach(recording, &tracer->recordings) {
-        uint64_t due = recording_deadline(*recording);
-        deadline = due < deadline ? due : deadline;
-    }
+    deadline = clock_earlier(deadline, tracer->end_at);
+    if (tracer->order_count)
+        deadline = clock_earlier(deadline, clock_now() + ORDER_TICK);
+    vec_foreach(recording, &tracer->recordings)
+        deadline = clock_earlier(deadline, recording_deadline(*recording));
     engine_run(tracer->targets.engine, wake_fd, deadline);
     eventfd_read(tracer->bell, &(eventfd_t){0});
     tend(tracer);

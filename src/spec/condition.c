@@ -49,7 +49,8 @@ static bool keyword_parse(const char *word, struct operand *out)
     return false;
 }
 
-/* Takes the item. One key has one format, so a mention that gives one wins over any that does not.
+/*
+ * Takes the item. One key has one format, so a mention that gives one wins over any that does not.
  */
 static size_t item_intern(struct condition *condition, struct item *item)
 {

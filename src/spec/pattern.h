@@ -25,10 +25,12 @@ bool pattern_covers(const struct pattern *pattern, const char *module, bool is_e
 /** Whether the name fits the pattern's wildcard; false if it has none. */
 bool pattern_fits(const struct pattern *pattern, const char *function);
 
-/** For -L: whether `file` is the source path, its tail after a '/', a directory in it, or a glob.
+/**
+ * For -L: whether `file` is the source path, its tail after a '/', a directory in it, or a glob.
  */
 bool location_matches(const char *file, const char *source_path);
 
-/** Whether the -L options let a function through. The last that matches wins. `path` may be NULL.
+/**
+ * Whether the -L options let a function through. The last that matches wins. `path` may be NULL.
  */
 bool sources_allow(const struct source_filter *filters, size_t count, const char *path);

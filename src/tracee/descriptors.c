@@ -39,7 +39,8 @@ static uint64_t timeout_of(int socket, int option)
     return length.tv_sec * SECOND + length.tv_usec * MICROSECOND;
 }
 
-/* Before Linux 6.9 only a process has one, and that shows no descriptors once its leader has ended.
+/*
+ * Before Linux 6.9 only a process has one, and that shows no descriptors once its leader has ended.
  */
 static int open_pidfd(pid_t tid)
 {

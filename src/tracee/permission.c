@@ -1,6 +1,7 @@
 #include "tracee/permission.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "tracee/memory.h"
 #include "tracee/procfs.h"
 
@@ -116,7 +117,7 @@ static char *name_seen(pid_t tid, int directory, const char *path)
     static const char *const own[][2] = {
         {"/proc/self/", ""}, {"/proc/thread-self/", ""}, {"/dev/fd/", "fd/"}};
     for (size_t i = 0; i < COUNT(own); i++)
-        if (!strncmp(path, own[i][0], strlen(own[i][0])))
+        if (text_starts_with(path, own[i][0]))
             return xasprintf("/proc/%d/%s%s", tid, own[i][1], path + strlen(own[i][0]));
     if (*path == '/')
         return xasprintf("/proc/%d/root%s", tid, path);

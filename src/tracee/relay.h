@@ -24,7 +24,8 @@ bool relay_holds(const struct layout *layout, remote_addr address);
 /** Whether the process has a vDSO with bytes to spare. */
 bool relay_has_room(const struct memory *memory, const struct layout *layout);
 
-/** Whether a call is a blocking transfer that the relay would finish with nothing to show for it.
+/**
+ * Whether a call is a blocking transfer that the relay would finish with nothing to show for it.
  */
 bool relay_hides_a_stop(const struct memory *memory, pid_t tid, const struct blocked_call *call);
 
@@ -48,7 +49,8 @@ void relay_finish(const struct relay_job *job);
  */
 bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, long expiry);
 
-/** Whether a thread is leaving the relay's poll to go on: taken out now, it would get no further.
+/**
+ * Whether a thread is leaving the relay's poll to go on: taken out now, it would get no further.
  */
 bool relay_has_polled(const struct layout *layout, const struct regs *regs);
 

@@ -14,7 +14,8 @@
  */
 bool tracee_seize(pid_t tid);
 
-/** The thread's next stop, of whatever kind, uses up the request; if none comes it is STOP_QUIET.
+/**
+ * The thread's next stop, of whatever kind, uses up the request; if none comes it is STOP_QUIET.
  */
 void tracee_interrupt(pid_t tid);
 
@@ -45,7 +46,8 @@ void tracee_set_mask(pid_t tid, uint64_t mask);
 /** The signals that wait for this thread alone, or for any thread of its process. */
 uint64_t tracee_pending(pid_t tid, bool shared);
 
-/** The new thread at STOP_CHILD and STOP_VFORK; the former id at STOP_EXEC. 0 if it has vanished.
+/**
+ * The new thread at STOP_CHILD and STOP_VFORK; the former id at STOP_EXEC. 0 if it has vanished.
  */
 pid_t tracee_event_tid(pid_t tid);
 

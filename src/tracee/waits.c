@@ -28,7 +28,7 @@ static const struct fragile_call {
     enum timeout_kind kind;
     unsigned argument;
 } fragile_calls[] = {
-    {SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3},
+    {ARCH_SYS_EPOLL_WAIT, TIMEOUT_MILLISECONDS, 3},
     {SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3},
     {SYS_epoll_pwait2, TIMEOUT_TIMESPEC, 3},
     {SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2},

@@ -32,7 +32,8 @@ static int terminal_serve(struct repl *repl, bool quiet)
     return 0;
 }
 
-/* Reads until `text` holds a whole line, or there is no more. Gives the status to stop with, or 0.
+/*
+ * Reads until `text` holds a whole line, or there is no more. Gives the status to stop with, or 0.
  */
 static int script_fill(struct repl *repl, struct buffer *text)
 {

@@ -6,7 +6,8 @@
 #include "engine/trap/scratch.h"
 #include "tracee/seccomp.h"
 
-/* The flags that the kernel acts on before any handler runs, and so takes from the guard's action.
+/*
+ * The flags that the kernel acts on before any handler runs, and so takes from the guard's action.
  */
 #define MIRRORED_FLAGS (SA_ONSTACK | SA_RESTART)
 

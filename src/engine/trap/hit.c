@@ -36,7 +36,8 @@ static void set_scene(struct hit *hit, remote_addr bias)
     hit->scene.return_address = 0;
 }
 
-/* `regs` are as the caller will see them. Returns whether it has ended a call that needed a trap.
+/*
+ * `regs` are as the caller will see them. Returns whether it has ended a call that needed a trap.
  */
 static bool close_frame(struct hit *hit, const struct regs *regs, uint64_t key)
 {

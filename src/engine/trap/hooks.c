@@ -53,7 +53,7 @@ static void add_function(struct shelved *entry, const char *name, enum hook hook
 
 static void add_failures(struct shelved *entry, struct bytes code, file_addr start)
 {
-    static const long waits[] = {SYS_epoll_wait,      SYS_epoll_pwait, SYS_epoll_pwait2,
+    static const long waits[] = {ARCH_SYS_EPOLL_WAIT, SYS_epoll_pwait, SYS_epoll_pwait2,
                                  SYS_rt_sigtimedwait, SYS_semtimedop,  SYS_semop};
     code_matches calls = {0};
     arch_find_syscalls(code, start, waits, COUNT(waits), &calls);

@@ -63,7 +63,8 @@ static int park_trap(struct thread *thread, uint64_t mask)
     return SIGTRAP;
 }
 
-/* A hit with SIGTRAP blocked behind our back has reset the action, and the signal would be fatal.
+/*
+ * A hit with SIGTRAP blocked behind our back has reset the action, and the signal would be fatal.
  */
 static bool repairs_guard(struct thread *thread, const siginfo_t *info)
 {

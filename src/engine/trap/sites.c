@@ -19,7 +19,8 @@ static trap_word original_of(const struct site *site)
     return word;
 }
 
-/* From memory, since the loader can have relocated it. Sites start instructions, so none is inside.
+/*
+ * From memory, since the loader can have relocated it. Sites start instructions, so none is inside.
  */
 static struct error *read_instruction(const struct space *space, struct site *site)
 {

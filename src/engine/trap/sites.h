@@ -107,7 +107,8 @@ bool site_use_is_awake(const struct site *site, size_t index);
 /** Arms or disarms the site, as it is wanted or not. */
 void site_settle(struct space *space, struct site *site);
 
-/** In a held space, before jumps change at the site: disarms it, and leaves no record of it there.
+/**
+ * In a held space, before jumps change at the site: disarms it, and leaves no record of it there.
  */
 void site_lift(struct space *space, struct site *site);
 

@@ -7,7 +7,8 @@
 
 #include "engine/trap/sites.h"
 
-/** At a signal's stop. Returns true if it has been sent on to the thread that should have had it.
+/**
+ * At a signal's stop. Returns true if it has been sent on to the thread that should have had it.
  */
 bool strays_redirect(struct thread *thread, int number);
 

@@ -144,7 +144,8 @@ static bool serve_sigaction(struct thread *thread, const struct site *site)
     return !err && finish_sigaction(thread, site, old);
 }
 
-/* Its parent stays patched. If the exec fails, the guard serves the child, and sites_check notices.
+/*
+ * Its parent stays patched. If the exec fails, the guard serves the child, and sites_check notices.
  */
 static bool let_go_guest(struct thread *thread, const struct site *site)
 {
