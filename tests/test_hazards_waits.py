@@ -27,6 +27,17 @@ def waiting(milliseconds, kinds, **options):
     return target
 
 
+def waiting_beside_a_busy_thread(kind):
+    """A thread that is still starting would set its mask under the tracer, and that is a hit."""
+    def has_settled():
+        masks = {status_of(tid)["SigBlk"] for tid in threads_of(target.pid)}
+        return len(masks) == 1 and status_of(target.pid)["State"][0] == "S"
+
+    target = Target(build("situations/waits.c"), 0, kind, "busy")
+    wait_until(has_settled, "the wait")
+    return target
+
+
 def check_outcomes(lines, kinds):
     """Returns the milliseconds that each wait took."""
     outcomes = [line.split() for line in lines]
@@ -99,6 +110,22 @@ def test_transfers_are_spared_without_injection():
         check_outcomes(target.ask(), [*HALF_DONE, "poll"])
 
 
+@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
+def test_a_thread_that_is_cancelled_after_the_detach_unwinds(flags):
+    def are_asleep():
+        return states_of(target.pid) == {"S"}
+
+    def signals_are_taken():
+        return not any(int(status_of(tid)["SigPnd"], 16) for tid in threads_of(target.pid))
+
+    with Target(build("situations/cancelling.cc", *flags)) as target:
+        wait_until(are_asleep, "the wait")
+        with attach(target, *SPEC):
+            send_ignored_signals(target.pid)
+            wait_until(lambda: signals_are_taken() and are_asleep(), "the wait to go on")
+        assert target.ask() == ["unwound"]
+
+
 def test_the_relay_goes_with_the_tracer(engine):
     def vdso():
         start, end = next(entry[:2] for entry in mappings(target.pid) if entry[4] == "[vdso]")
@@ -121,8 +148,7 @@ def test_a_signal_that_another_thread_takes_ends_no_wait(kind):
     def sleeps():
         return status_of(target.pid)["voluntary_ctxt_switches"]
 
-    with Target(build("situations/waits.c"), 0, kind, "busy") as target:
-        wait_until(is_asleep, "the wait")
+    with waiting_beside_a_busy_thread(kind) as target:
         with attach(target, *SPEC):
             wait_until(is_asleep, "the wait to go on")
             before = sleeps()
@@ -139,8 +165,7 @@ def test_the_threads_of_one_process_do_not_hide_the_waits_of_another():
     def sleeps():
         return status_of(target.pid)["voluntary_ctxt_switches"]
 
-    with waiting(0, ["poll"] * 16) as crowd, \
-            Target(build("situations/waits.c"), 0, "raw_epoll", "busy") as target:
+    with waiting(0, ["poll"] * 16) as crowd, waiting_beside_a_busy_thread("raw_epoll") as target:
         with attach(crowd, "-p", target.pid, *SPEC):
             wait_until(lambda: status_of(target.pid)["State"][0] == "S", "the wait")
             before = sleeps()

@@ -19,6 +19,7 @@ struct shelved {
 
     /* Each is found on first use. */
     bool has_hooks, has_slot_uses;
+    bool knows_cancelling, cancels;
     VEC(struct hook_place) hooks;
     code_matches slot_uses;
 };
@@ -31,5 +32,8 @@ struct shelved *shelf_open(struct space *space, const struct maps *maps,
                            const struct mapping *mapping);
 
 struct shelved *shelf_entry(const struct engine *engine, const struct image *image);
+
+/** Whether the image calls pthread_cancel, as far as its symbols tell. */
+bool shelf_cancels_threads(const struct engine *engine, const struct image *image);
 
 void shelf_free(struct engine *engine);

@@ -22,6 +22,23 @@ static bool may_relay(const struct space *space)
     return space->injected && !space->has_go;
 }
 
+/*
+ * Nothing can unwind through the relay, so a thread that is cancelled there would skip its
+ * destructors and keep its locks. Only a tracer can take it out first.
+ */
+static bool may_be_cancelled_alone(const struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    if (space->chore != CHORE_LEAVE)
+        return false;
+    bool cancels = false;
+    vec_foreach(module, &space->layout.modules)
+        cancels = cancels || shelf_cancels_threads(space->engine, module->image);
+    /* Our own count of threads falls as they are let go. */
+    struct status status;
+    return cancels && procfs_status(thread->tid, &status) && status.threads > 1;
+}
+
 static bool has_failure_hook(const struct space *space, remote_addr pc)
 {
     const struct module *module = layout_find(&space->layout, pc);
@@ -82,7 +99,8 @@ void sleeper_resume(struct thread *thread, int number)
         return;
     struct space *space = thread_space(thread);
     struct relay_job job = {&space->relay, &space->memory, &space->layout, thread->tid};
-    const struct relay_job *relay = may_relay(space) && !number ? &job : NULL;
+    const struct relay_job *relay =
+        may_relay(space) && !number && !may_be_cancelled_alone(thread) ? &job : NULL;
     if (thread->wait.restarting)
         wait_resume(&thread->wait, &space->memory, thread->tid, number, relay);
     if (thread->is_half_done && relay)

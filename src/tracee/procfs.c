@@ -59,6 +59,7 @@ bool procfs_status(pid_t tid, struct status *out)
         .caught = number(&text, "\nSigCgt:", 16),
         .capabilities = number(&text, "\nCapEff:", 16),
         .sleeps = number(&text, "\nvoluntary_ctxt_switches:", 10),
+        .threads = (unsigned)number(&text, "\nThreads:", 10),
         .locks_memory = number(&text, "\nVmLck:", 10),
         .seccomp_mode = (unsigned)number(&text, "\nSeccomp:", 10),
         .seccomp_filters = (unsigned)number(&text, "\nSeccomp_filters:", 10),

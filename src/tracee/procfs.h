@@ -20,6 +20,7 @@ struct status {
     uint64_t blocked, ignored, caught; /* signal sets */
     uint64_t capabilities;             /* the effective ones */
     uint64_t sleeps;                   /* voluntary context switches */
+    unsigned threads;                  /* of its process */
     unsigned seccomp_mode, seccomp_filters;
     bool shadow_stack;
     bool locks_memory;
