@@ -22,7 +22,6 @@ enum x86_register {
 enum {
     OP_ADD_TO = 0x01,
     OP_ADD = 0x03,
-    OP_XOR = 0x33,
     OP_COMPARE = 0x3b,
     OP_STORE = 0x89,
     OP_LOAD = 0x8b,

@@ -10,10 +10,6 @@
 #include "engine/trap/guard.h"
 #include "engine/trap/sites.h"
 
-#include <sched.h>
-
-/* A sleeping tracer takes longer to wake than a hit takes to serve, so it polls for this long. */
-#define POLLING_TIME (60 * MICROSECOND)
 #define WAKE_FD_INTERVAL (250 * MICROSECOND)
 #define TICK (25 * MILLISECOND)
 /* Each waking takes a core from somebody, which a target that only logs to its rings would feel. */
@@ -106,7 +102,8 @@ void engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
         now = clock_now();
         if (streak)
             last_stop = now;
-        bool idle = now - last_stop > POLLING_TIME && !is_busy && !engine->yielded;
+        bool idle =
+            !streak && !stop_is_worth_polling(last_stop, now) && !is_busy && !engine->yielded;
         if (now >= engine->next_tick) {
             tick(engine, now);
         } else if (idle || now - last_look > WAKE_FD_INTERVAL) {
@@ -114,7 +111,7 @@ void engine_run(struct engine *engine, int wake_fd, uint64_t deadline)
                 break;
             last_look = now = clock_now();
         } else if (!streak && !is_busy) {
-            sched_yield();
+            stop_yield();
         }
     }
     engine->is_running = false;

@@ -9,7 +9,10 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#define POLLING_TIME (50 * MICROSECOND)
+/* A sleeping tracer takes longer to wake than a hit takes to serve, so it polls for this long. */
+#define POLLING_TIME (60 * MICROSECOND)
+#define LONG_YIELD (500 * MICROSECOND)
+#define LONGEST_ABSTINENCE (200 * MILLISECOND)
 #define LONGEST_NAP (2 * MILLISECOND)
 
 static enum stop_kind event_kind(int event, int number)
@@ -101,9 +104,26 @@ bool stop_sleep(int wake_fd, uint64_t deadline)
     return fds[0].revents;
 }
 
+static uint64_t polling_resumes;
+
+bool stop_is_worth_polling(uint64_t since, uint64_t now)
+{
+    return now - since <= POLLING_TIME && now >= polling_resumes;
+}
+
+/* With no core to spare, a yield gives a whole time slice away, and a sleeper is woken sooner. */
+void stop_yield(void)
+{
+    uint64_t began = clock_now();
+    sched_yield();
+    uint64_t now = clock_now(), lost = now - began;
+    if (lost > LONG_YIELD)
+        polling_resumes = now + clock_earlier(20 * lost, LONGEST_ABSTINENCE);
+}
+
 void stop_idle(uint64_t since)
 {
     uint64_t now = clock_now();
-    if (now - since > POLLING_TIME)
+    if (!stop_is_worth_polling(since, now))
         stop_sleep(-1, now + LONGEST_NAP);
 }

@@ -50,3 +50,9 @@ bool stop_sleep(int wake_fd, uint64_t deadline);
 
 /** For a loop that waits for threads: lets them run, briefly at first and then by sleeping. */
 void stop_idle(uint64_t since);
+
+/** Whether to look again, and not to sleep, when no stop has come since `since`. */
+bool stop_is_worth_polling(uint64_t since, uint64_t now);
+
+/** Between two such looks: lets a target that shares our core run. */
+void stop_yield(void);
