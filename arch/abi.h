@@ -111,9 +111,9 @@ struct register_fate {
 /** What becomes of the values that are in registers at the offset `from` of a function's code. */
 struct register_fate abi_follow_registers(struct bytes code, size_t from);
 
-/** A direct call or jump that leaves a function. */
+/** A call or jump that leaves a function, directly or through a slot at a fixed address. */
 struct departure {
-    file_addr target;
+    file_addr target;  /* or the slot */
     file_addr resumes; /* after a call; 0 for a jump */
 };
 typedef VEC(struct departure) departures;
@@ -121,7 +121,7 @@ typedef VEC(struct departure) departures;
 /** Appends a function's departures, and returns the registers that it can change without them. */
 uint64_t abi_survey_function(struct bytes code, file_addr pc, departures *out);
 
-/** Calls `found` for all that could be a direct call or jump, going by bytes alone. */
+/** Calls `found` for all that could be such a call or jump, going by bytes alone. */
 void abi_find_branches(struct bytes code, file_addr pc,
-                       void (*found)(void *context, file_addr from, file_addr target),
+                       void (*found)(void *context, file_addr from, file_addr target, bool is_slot),
                        void *context);

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import build, events, ptracer, run
+from harness import build, build_text, events, ptracer, run
 from harness.values import refusal, traced
 
 WAYS = ("direct", "indirect", "foreign", "referred", "glancing", "glanced_at")
@@ -56,7 +56,7 @@ def test_json_has_the_variant_in_use(form):
 
 def test_an_item_has_a_value_only_while_its_variant_is_in_use(engine):
     trace = traced(build("values/enums.rs"), engine,
-                   "-R", "enums::parse@retval.Ok.__0.Some.__0,retval.Err.__0")
+                   "-R", "enums::parse@retval.Ok.0.Some.0,retval.Err.__0")
     assert [list(call.exit["args"].values()) for call in trace] == [
         [1, None], [None, None], [None, "not a number: x"], [4, None]]
     assert {why for call in trace for why in call.exit["unavailable"].values()} == {
@@ -77,3 +77,18 @@ def test_a_condition_names_a_variant(engine):
 def test_other_conditions_are_refused(condition):
     assert "compare it with the name of a variant" in refusal(
         build("values/enums.rs"), "-T", f"enums::parse@if:{condition}")
+
+
+@pytest.mark.parametrize("flags", [[], ["-O", "-Crelocation-model=static"]])
+def test_a_result_from_another_crate(flags):
+    """Only its callers show that it is not extern "C", and they go through the GOT."""
+    library = build_text("half.rs", """
+        #[inline(never)]
+        pub fn of(n: u32) -> Option<u32> { if n % 2 == 0 { Some(n / 2) } else { None } }""",
+                         "--crate-type=rlib", *flags, name="libhalf.rlib")
+    program = build_text("halves.rs", """
+        fn main() {
+            for n in 5..6 + std::env::args().count() as u32 { println!("{:?}", half::of(n)); }
+        }""", f"--extern=half={library}", *flags)
+    printed = ptracer("run", "-q", "-R", "half::of", program).out.split()
+    assert re.findall(r" = (.*);", ptracer("replay").out) == printed == ["None", "Some(3)"]

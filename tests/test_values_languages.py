@@ -4,7 +4,7 @@ from unittest.mock import ANY
 
 import pytest
 
-from harness import build, ptracer
+from harness import build, build_text, ptracer
 from harness.values import traced
 
 TITLE = "a title too long to be kept inside the string"
@@ -35,6 +35,16 @@ def test_cxx(compiler, flags):
     assert pack.args == {"names": ["tea", TITLE], "none": [], "boxes": [
         {"width": 1, "height": 2, "depth": 3}, {"width": 4, "height": 5, "depth": 6}]}
     assert (less.args, less.ret) == ({"a": {"id": 1}, "b": {"id": 0}}, False)
+
+
+def test_text_leaves_out_the_wrappers_of_the_cxx_library():
+    program = build_text("level.cc", """
+        #include <optional>
+        std::optional<int> level(int n) { return n; }
+        int main() { return *level(3) - 3; }""", "-std=c++17", "-O0")
+    [call] = traced(program, "-R", "level")
+    assert list(call.ret) == ["_Optional_base"]
+    assert " = {_M_payload={_M_empty={}, _M_value=3}, _M_engaged=true};" in ptracer("replay").out
 
 
 def test_cxx_names_and_strings_with_no_dwarf():

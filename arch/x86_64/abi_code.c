@@ -207,6 +207,10 @@ uint64_t abi_survey_function(struct bytes code, file_addr pc, departures *out)
             written = all_registers;
         if (step.flow == FLOW_CALL)
             vec_push(out, (struct departure){step.target, pc + at + step.length});
+        else if (step.flow == FLOW_INDIRECT_CALL && step.operand)
+            vec_push(out, (struct departure){step.operand, pc + at + step.length});
+        else if (step.flow == FLOW_INDIRECT_JUMP && step.operand)
+            vec_push(out, (struct departure){step.operand, 0});
         else if ((step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH) &&
                  step.target - pc >= code.len)
             vec_push(out, (struct departure){step.target, 0});
@@ -215,7 +219,7 @@ uint64_t abi_survey_function(struct bytes code, file_addr pc, departures *out)
 }
 
 void abi_find_branches(struct bytes code, file_addr pc,
-                       void (*found)(void *context, file_addr from, file_addr target),
+                       void (*found)(void *context, file_addr from, file_addr target, bool is_slot),
                        void *context)
 {
     for (size_t at = 0; at + 2 <= code.len; at++) {
@@ -223,11 +227,12 @@ void abi_find_branches(struct bytes code, file_addr pc,
         bool is_far = opcode == 0xe8 || opcode == 0xe9 ||
                       ((opcode & 0xf0) == 0x80 && at && code.data[at - 1] == 0x0f);
         int32_t distance;
-        if (is_far && at + 1 + sizeof distance <= code.len) {
+        bool is_slot = (opcode == 0x15 || opcode == 0x25) && at && code.data[at - 1] == 0xff;
+        if ((is_far || is_slot) && at + 1 + sizeof distance <= code.len) {
             memcpy(&distance, code.data + at + 1, sizeof distance);
-            found(context, pc + at, pc + at + 1 + sizeof distance + distance);
+            found(context, pc + at, pc + at + 1 + sizeof distance + distance, is_slot);
         } else if (opcode == 0xeb || (opcode & 0xf0) == 0x70) {
-            found(context, pc + at, pc + at + 2 + (int8_t)code.data[at + 1]);
+            found(context, pc + at, pc + at + 2 + (int8_t)code.data[at + 1], false);
         }
     }
 }

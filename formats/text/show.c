@@ -101,6 +101,14 @@ static bool is_tuple(const struct type *type)
     return type->kind == TYPE_STRUCT && type->count && strcmp(type->members[0].name, "__0") == 0;
 }
 
+/** C++'s library nests its data in layers of structs with reserved names, which say nothing. */
+static bool is_library_wrapper(const struct type *type)
+{
+    return type->kind == TYPE_STRUCT && type->count == 1 &&
+           type->members[0].type->kind == TYPE_STRUCT && type->members[0].name[0] == '_' &&
+           type->members[0].name[1] >= 'A' && type->members[0].name[1] <= 'Z';
+}
+
 static void show_variant(struct buffer *out, struct cursor *cursor, const struct type *type)
 {
     struct variant variant = value_read_variant(cursor, type);
@@ -170,6 +178,8 @@ static void show_known(struct buffer *out, struct cursor *cursor, const struct v
     case TYPE_ARRAY:
         if (type_has_variants(type))
             show_variant(out, cursor, type);
+        else if (is_library_wrapper(type))
+            show_value(out, cursor, type->members[0].type);
         else
             show_parts(out, cursor, value, type);
         break;

@@ -99,6 +99,14 @@ static void put_children(const struct source *source, const struct shape *shape,
         put_shape(source, &shape->children[i], out);
 }
 
+static void put_if(const struct source *source, const struct shape *shape, struct buffer *out)
+{
+    if (slice_number(source->readings, shape->data))
+        put_shape(source, shape->children, out);
+    else
+        value_put_status(out, shape->status);
+}
+
 static void put_variants(const struct source *source, const struct shape *shape, struct buffer *out)
 {
     uint64_t tag = slice_number(source->readings, shape->data), held = 0;
@@ -138,10 +146,8 @@ static void put_shape(const struct source *source, const struct shape *shape, st
         put_function(source, shape, out);
     else if (shape->kind == SHAPE_VARIANTS)
         put_variants(source, shape, out);
-    else if (shape->kind == SHAPE_IF && slice_number(readings, shape->data))
-        put_shape(source, shape->children, out);
     else if (shape->kind == SHAPE_IF)
-        value_put_status(out, shape->status);
+        put_if(source, shape, out);
     else
         put_children(source, shape, out);
 }

@@ -56,7 +56,7 @@ static uint64_t taken_by_caller(const struct function *function, file_addr from,
     abi_survey_function(code, extent.start, &exits);
     struct register_fate all = {0};
     vec_foreach(exit, &exits) {
-        if (exit->target != function->address)
+        if (image_branch_target(function->image, exit->target) != function->address)
             continue;
         struct register_fate fate = {.returned = wanted};
         if (exit->resumes)

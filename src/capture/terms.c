@@ -105,6 +105,9 @@ static struct error *select_member(struct builder *builder, const char *name,
     TRY(needs_layout(type));
     if (type->kind != CTYPE_STRUCT)
         return error_usage("'%s' is asked of %s, which has no members", name, type->name);
+    AUTO_FREE char *field = xasprintf("__%s", name); /* as DWARF calls the field .0 of a tuple */
+    if (name[0] >= '0' && name[0] <= '9' && member_toward(type, field))
+        name = field;
     const struct member *member = member_toward(type, name);
     if (!member) {
         struct name_list names = {0};

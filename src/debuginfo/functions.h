@@ -34,7 +34,6 @@ struct function {
     bool is_clone;      /* the compiler was free to change its parameters; parts too */
     bool is_local;      /* no other object file could call it */
     bool is_weak;
-    bool is_alias; /* another name for this address is the better one to show */
 
     /* Private to this room. */
     const char *names[NAME_STYLES];
@@ -91,12 +90,15 @@ const char *function_merged_with(const struct function *function);
 /** Whether this is an inlined copy in code that an optimiser could rearrange. */
 bool function_is_optimised_copy(const struct function *function);
 
-typedef void branch_found(void *context, file_addr from, file_addr target);
+typedef void branch_found(void *context, file_addr from, file_addr target, bool is_slot);
 typedef void branch_finder(struct bytes code, file_addr pc, branch_found *found, void *context);
 
-/** Where the image may call or jump to a local function. `finder` runs once over all the code. */
+/** Where the image may call or jump to a function. `finder` runs once over all the code. */
 const file_addr *function_branches(const struct function *function, branch_finder *finder,
                                    size_t *count);
+
+/** After function_branches: the function in the slot of the GOT at `target`, or else `target`. */
+file_addr image_branch_target(const struct image *image, file_addr target);
 
 struct source_position {
     const char *file; /* NULL if unknown */

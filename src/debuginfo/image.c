@@ -96,6 +96,7 @@ void image_free(struct image *image)
     map_foreach(entry, &image->branches)
         vec_free((address_list *)entry->value);
     map_free(&image->branches);
+    map_free(&image->call_slots);
     map_free(&image->places);
     elf_free(image->elf);
     elf_free(image->debug_elf);

@@ -42,7 +42,8 @@ struct image {
     char *debug_trouble; /* why a debug file that was found is not used */
     bool has_searched, has_fetched;
 
-    struct map branches; /* a local function's address to an address_list */
+    struct map branches;   /* a function's address to an address_list */
+    struct map call_slots; /* a slot of the GOT to the global function that it holds */
     bool has_branches;
 
     struct cfi *cfi;

@@ -100,7 +100,6 @@ static void sort_symbols(struct image *image)
         SCOPED(map) struct map names = {0};
         size_t first = kept;
         symbols[kept++] = symbols[i++];
-        symbols[first]->function.is_alias = false;
         for (; i < image->symbols.len && same_code(symbols[first], symbols[i]); i++) {
             struct symbol *symbol = symbols[i];
             if (symbol->function.size > symbols[first]->function.size)
@@ -109,7 +108,6 @@ static void sort_symbols(struct image *image)
                 map_get(&names, name_identity(symbol->base)))
                 continue;
             map_put(&names, name_identity(symbol->base), symbol);
-            symbol->function.is_alias = true;
             symbols[kept++] = symbol;
         }
         if (kept - first > 1)
