@@ -132,3 +132,17 @@ def test_it_ignores_sigtrap_and_is_left_at_its_exec():
             tracer.send_signal(signal.SIGCONT)
             tracer.wait()
         assert target.ask("ok") == [] and has(target.pid, "SigIgn")
+
+
+def test_a_thread_that_a_detach_cannot_stop_gets_its_mask_from_the_next():
+    with elusive("cannot_be_stopped") as target:
+        before = footprint(target.pid)
+        tracer = attach(target, *TRACED)
+        target.send()
+        assert target.read_line() == "stuck"
+        tracer.send_signal(signal.SIGTERM)
+        tracer.wait(status=1)
+        assert patched_text(target.pid) == {}
+        target.ask()
+        attach(target, *TRACED).detach()
+        assert footprint(target.pid) == before

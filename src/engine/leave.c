@@ -17,13 +17,18 @@
 
 #include <errno.h>
 
-/* A thread that is not held cannot be detached. It is let go when the engine's thread ends. */
+/*
+ * A thread that is not held cannot be detached. It is let go when the engine's thread ends. Its
+ * mask cannot be given back either, so the record of that stays for a later ptracer.
+ */
 static void let_go(struct thread *thread)
 {
     pid_t tid = thread->tid;
     bool held = thread->held;
     if (held)
         sleeper_resume(thread, 0);
+    else
+        thread->published = 0;
     if (thread->named)
         thread_report_name(thread);
     thread_drop(thread, EXIT_CUT);

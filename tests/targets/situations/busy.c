@@ -67,6 +67,9 @@ static void serve(void *(*body)(void *))
     for (long lane = 0; lane < lanes; lane++)
         pthread_detach(start_thread(body, (void *)lane));
     mask_signal(SIG_BLOCK, SIGALRM);
+    for (long lane = 0; lane < lanes; lane++) /* a thread that has yet to start has another mask */
+        while (!next[lane])
+            usleep(200);
     while (next_request()) {
         long goals[MOST_LANES];
         for (long lane = 0; lane < lanes; lane++)

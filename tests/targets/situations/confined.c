@@ -88,7 +88,7 @@ static void *work(void *unused)
     for (char order; read(to_worker[0], &order, 1) == 1;) {
         if (order == 'c')
             confine("worker");
-        else
+        else if (order == 'w')
             make_call();
         REQUIRE(write(from_worker[1], "", 1) == 1);
     }
@@ -107,6 +107,7 @@ int main(int argc, char **argv)
     confined_thread = argv[2];
     pthread_t worker;
     pthread_create(&worker, NULL, work, NULL);
+    tell_worker('-'); /* until it has started, it has another mask */
     pid_t pid = getpid();
     long confine_at = strcmp(argv[3], "late") == 0;
     for (long round = 0; round == 0 || read_request(); round++) {

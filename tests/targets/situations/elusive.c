@@ -62,6 +62,18 @@ SCENARIO(inside_vfork)
     } while (read_request());
 }
 
+/* No stop tells of this child, and none reaches its parent until it has had its request. */
+SCENARIO(cannot_be_stopped)
+{
+    mask_signal(SIG_BLOCK, SIGTRAP);
+    while (next_request()) {
+        pid_t child = syscall(SYS_clone, CLONE_VFORK | CLONE_UNTRACED | SIGCHLD, 0, 0, 0, 0);
+        if (child == 0)
+            syscall(SYS_exit, write(1, "stuck\n", 6) != 6 || read(0, &(char){0}, 1) != 1);
+        REQUIRE(status_of(child) == 0);
+    }
+}
+
 /* As programs that hold keys do. An ordinary user's tracer cannot open a new child's memory then.
  */
 SCENARIO(turning_undumpable)
