@@ -184,7 +184,10 @@ cases! {
 fn parse(text: &str) -> Result<Option<i64>, String> {
     match text {
         "" => Ok(None),
-        _ => text.parse().map(Some).map_err(|_| format!("not a number: {text}")),
+        _ => text
+            .parse()
+            .map(Some)
+            .map_err(|_| format!("not a number: {text}")),
     }
 }
 
