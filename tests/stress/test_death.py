@@ -94,7 +94,8 @@ EXCEPTED = {
     "handled", "handled_for_a_while", "handled_once", "handler_makes_calls", "ignored", "blocked",
     "blocked_with_one_pending", "blocked_and_waited_for", "block_and_handler_are_inherited",
     "ignoring_survives_exec", "fault_and_retry", "fault_and_skip",
-    "handler_looks_at_the_interrupted_address", "crowded_address_space",
+    "handler_looks_at_the_interrupted_address", "handler_steps_over_a_fault",
+    "handler_blocks_every_signal", "second_signal_at_the_same_moment", "crowded_address_space",
 }
 
 
