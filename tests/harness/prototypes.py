@@ -276,6 +276,16 @@ def _compare(function: Function, call: int, event: Event, flags: list[str],
                               f"{variable.type.name} {code} is {got}, not {value}")
 
 
+def _miscompiled(program: Program, lines: list[str]) -> set[str]:
+    """The functions that get other values than were passed, with no tracer anywhere near."""
+    found, name = set(), ""
+    for line, wanted in zip(lines, program.output(), strict=True):
+        name = wanted if wanted.startswith("generated_") else name
+        if line != wanted:
+            found.add(name)
+    return found
+
+
 def check_program(seed: int, count: int, compiler: str, flags: list[str]) -> Counter[str]:
     """Builds and traces one program, fails on any fault, and counts the scalars by verdict."""
     program = Program(seed, count)
@@ -287,12 +297,16 @@ def check_program(seed: int, count: int, compiler: str, flags: list[str]) -> Cou
                 for word in ["-A", f"{function.name}@{each.key}"])]]
     base = f"seed-{seed}"
     result = ptracer("run", "-q", "-o", base, "-a", "-P", "^call_", *specs, binary)
-    assert result.out.splitlines() == program.output()
+    untraced = run(binary).out
+    assert result.out == untraced
 
     functions = {function.name: function for function in program.functions}
     for name in re.findall(r" (generated_\d+)\.(?:isra|constprop|part)", run("nm", binary).out):
         functions[name].linkage = "static"  # its callers use a clone
-    counts: Counter[str] = Counter(functions=count)
+    for name in _miscompiled(program, untraced.splitlines()):
+        del functions[name]
+    assert count - len(functions) <= 1, "the generator is more likely at fault than the compiler"
+    counts: Counter[str] = Counter(functions=len(functions), miscompiled=count - len(functions))
     faults: list[str] = []
     entries: Counter[str] = Counter()
     call = 0

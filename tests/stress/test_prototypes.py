@@ -23,4 +23,5 @@ def test_no_wrong_value(compiler, level, version, rng, scale, tally):
         counts += check_program(2 * seed + (compiler == "gcc"), functions, compiler, flags)
     assert counts["right"]
     tally(f"{compiler} {' '.join(flags)}: {counts['functions']} functions, "
-          f"{counts['right']} values right, {counts['unavailable']} unavailable, none wrong")
+          f"{counts['right']} values right, {counts['unavailable']} unavailable, none wrong"
+          + (f"; the compiler got {counts['miscompiled']} wrong" if counts["miscompiled"] else ""))
