@@ -81,8 +81,9 @@ def test_completion(shop):
     terminal.expect(r"\nserve_nobody +serve_order\n.*> trace serve_")
 
 
-@pytest.mark.parametrize("typed", ["help é", "help " + "long " * 14 + "line"])
+@pytest.mark.parametrize("typed", ["help é", "help " + "long_" * 14 + "line"])
 def test_events_scroll_above_the_line_until_ctrl_c(shop, typed):
+    """The long line has no blank where it may wrap, since libedit would draw a newline for it."""
     terminal = prompt(shop, "-i", "-A", "serve_order@order->number", columns=60)
     shop.send(-1)
     for key in typed:

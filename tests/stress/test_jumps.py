@@ -36,7 +36,9 @@ def test_attach_and_detach(kind, scale, tally):
         before = footprint(target.pid)
         for _ in range(cycles):
             with attach(target, "--engine=jump", *sparse()):
-                target.advance(2 * EVERY)
+                # Under traps, as when a handler will return into the entry, that would take long.
+                falls_back = "signal handler" in ptracer("-p", target.pid, "--status").out
+                target.advance(100 if falls_back else 2 * EVERY)
             seen += check_sparse(calls())
             shutil.rmtree("ptracer.data.1")
         assert footprint(target.pid) == before
