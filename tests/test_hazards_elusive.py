@@ -6,12 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 from harness import (Target, Tracer, attach, build, calls, footprint, ordinary_user, patched_text,
                      ptracer, start_ptracer, status_of, tracer_of, wait_until)
 from harness.commands import PATIENCE
 from harness.examining import TRACED, check_trace
 from harness.procfs import states_of
+from harness.sabotage import sabotaged
 
 
 def elusive(*arguments, **options):
@@ -36,6 +38,23 @@ def test_it_ends_during_attach(engine, rng, scale):
         with elusive("about_to_end", rng.randrange(min(span, 100_000))) as target:
             result = ptracer("-p", target.pid, "-q", engine, *TRACED, status=None)
             assert result.status == 0 or (result.status == 1 and str(target.pid) in result.err)
+
+
+def test_its_first_thread_ends_while_its_executable_is_read():
+    gate = Path("gate")
+    gate.touch()
+    with elusive("handing_over") as target:
+        client = start_ptracer("-p", target.pid, "--background", *TRACED,
+                               env=sabotaged(STALL_EXE_WHILE=gate.resolve()))
+        wait_until(lambda: gate.stat().st_size, "the survey")
+        target.send()
+        assert target.read_line().startswith("ready")
+        wait_until(lambda: status_of(target.pid)["State"].startswith("Z"), "the thread's end")
+        gate.unlink()
+        assert client.wait(PATIENCE) == 0
+        with Tracer(tracer_of(target.pid)):
+            target.ask()
+    assert [call.fn for call in calls()] == ["traced_leaf"]
 
 
 def test_it_shares_its_memory_with_another_process():

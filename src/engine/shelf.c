@@ -56,6 +56,11 @@ static struct shelved *add(struct space *space, const struct mapping *mapping, i
     if (err)
         return NULL;
     enum image_role role = role_of(space, mapping, image);
+    /* The role is kept for every process, and a thread that has ended has no executable. */
+    if (role != ROLE_EXECUTABLE && mapped_files_are_gone(space->memory.tid)) {
+        image_free(image);
+        return NULL;
+    }
     struct shelved *entry = NEW(struct shelved);
     entry->image = image;
     entry->is_runtime = role == ROLE_LOADER || image_lookup(image, "sigaction") ||

@@ -4,6 +4,7 @@
 #include "base/file.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
@@ -159,4 +160,10 @@ bool mapped_file_is_executable(pid_t tid, const struct mapping *mapping)
     char target[PATH_MAX];
     ssize_t length = readlink(link, target, sizeof target);
     return length == (ssize_t)strlen(expected) && memcmp(target, expected, length) == 0;
+}
+
+bool mapped_files_are_gone(pid_t tid)
+{
+    AUTO_FREE char *link = xasprintf("/proc/%d/exe", tid);
+    return readlink(link, &(char){0}, 1) < 0 && (errno == ENOENT || errno == ESRCH);
 }

@@ -23,3 +23,6 @@ char *mapped_file_root(pid_t tid);
 
 /** Whether `mapping` shows the thread's executable. */
 bool mapped_file_is_executable(pid_t tid, const struct mapping *mapping);
+
+/** Whether the thread has given up its memory, as it does early in its exit. */
+bool mapped_files_are_gone(pid_t tid);

@@ -45,6 +45,23 @@ SCENARIO(about_to_end)
     usleep(atol(arguments[0]));
 }
 
+static void *serve_rounds(void *first)
+{
+    pthread_join((pthread_t)first, NULL);
+    while (next_round())
+        call_leaf(1);
+    exit(0);
+}
+
+/* Its first thread ends at the first request, and another greets again. */
+SCENARIO(handing_over)
+{
+    start_thread(serve_rounds, (void *)pthread_self());
+    print_line("ready %d", getpid());
+    read_request();
+    pthread_exit(NULL);
+}
+
 /* The parent cannot be stopped until the child, which shares its code, has had its request. */
 SCENARIO(inside_vfork)
 {

@@ -2,6 +2,7 @@
  * Preloaded into ptracer. It counts the calls through which a target is changed, and kills the
  * process just before number KILL_AT. While the file STALL_WHILE exists, writes to a session wait,
  * and so does the making of one. While STALL_INFLATE_WHILE exists, decompression waits.
+ * While STALL_EXE_WHILE does, so does the first look at a process's executable after opening it.
  */
 #include <dlfcn.h>
 #include <limits.h>
@@ -40,6 +41,16 @@ static void stall(long fd)
         stall_path(path);
 }
 
+static void pass_exe(const char *path, int opens)
+{
+    static int was_opened;
+    if (strncmp(path, "/proc/", 6) != 0 || !strstr(path, "/exe"))
+        return;
+    if (was_opened && !opens)
+        wait_at("STALL_EXE_WHILE");
+    was_opened |= opens;
+}
+
 /* An assembler name of its own frees the wrapper from the prototype in libc's headers. */
 #define WRAP(name, before)                                                           \
     long wrap_##name(long a, long b, long c, long d, long e, long f) __asm__(#name); \
@@ -59,4 +70,6 @@ WRAP(write, stall(a))
 WRAP(writev, stall(a))
 WRAP(mkdir, stall_path((const char *)a))
 WRAP(statx, stall_path((const char *)b))
+WRAP(open, pass_exe((const char *)a, 1))
+WRAP(readlink, pass_exe((const char *)a, 0))
 WRAP(uncompress, wait_at("STALL_INFLATE_WHILE"))
