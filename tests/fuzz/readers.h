@@ -3,7 +3,7 @@
 
 #include "base/file.h"
 #include "cli/read.h"
-#include "formats/store/writer.h"
+#include "formats/store/folder.h"
 #include "fuzz.h"
 
 #include <fcntl.h>
@@ -12,7 +12,7 @@ static char session[] = "/tmp/ptracer-fuzz-XXXXXX";
 
 static void remove_session(void)
 {
-    error_free(store_delete(session));
+    error_free(folder_delete(session));
 }
 
 /** `choice` picks the reader. */
