@@ -243,3 +243,13 @@ bool image_has_text_relocations(const struct image *image)
 {
     return elf_dynamic(image->elf, DT_FLAGS, 0) & DF_TEXTREL;
 }
+
+const struct binding *image_import(struct image *image, const char *symbol)
+{
+    size_t count;
+    const struct binding *bindings = image_bindings(image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (bindings[i].is_import && strcmp(bindings[i].symbol, symbol) == 0)
+            return &bindings[i];
+    return NULL;
+}

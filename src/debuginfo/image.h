@@ -78,3 +78,6 @@ struct binding {
 
 /** From JUMP_SLOT, GLOB_DAT, absolute and IRELATIVE relocations, those of static programs too. */
 const struct binding *image_bindings(struct image *image, size_t *count);
+
+/** The first binding that imports the symbol, or NULL. */
+const struct binding *image_import(struct image *image, const char *symbol);

@@ -105,12 +105,7 @@ struct shelved *shelf_entry(const struct engine *engine, const struct image *ima
 /* A static program has the function only if it calls it. */
 static bool uses(struct image *image, const char *function)
 {
-    size_t count;
-    const struct binding *bindings = image_bindings(image, &count);
-    for (size_t i = 0; i < count; i++)
-        if (bindings[i].is_import && strcmp(bindings[i].symbol, function) == 0)
-            return true;
-    return !has_imports(image) && image_lookup(image, function);
+    return image_import(image, function) || (!has_imports(image) && image_lookup(image, function));
 }
 
 bool shelf_cancels_threads(const struct engine *engine, const struct image *image)

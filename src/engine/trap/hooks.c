@@ -84,12 +84,8 @@ static void add_any_syscall(struct shelved *entry)
 /* Where the file has syscall(2): the function itself, or its slot in the GOT. 0 if nowhere. */
 static file_addr raw_target(struct image *image)
 {
-    size_t count;
-    const struct binding *bindings = image_bindings(image, &count);
-    for (size_t i = 0; i < count; i++)
-        if (bindings[i].is_import && !strcmp(bindings[i].symbol, "syscall"))
-            return bindings[i].slot;
-    return image_lookup(image, "syscall");
+    const struct binding *import = image_import(image, "syscall");
+    return import ? import->slot : image_lookup(image, "syscall");
 }
 
 static bool leads_to(struct image *image, file_addr at, file_addr target)
@@ -123,14 +119,9 @@ static void add_raw_calls(struct shelved *entry, struct bytes code, file_addr st
 /* It defines one, or it catches exceptions with no unwinder to import. */
 static bool has_unwinder(struct image *image)
 {
-    size_t count;
     if (image_lookup(image, "_Unwind_Resume") || image_lookup(image, "unw_resume"))
         return true;
-    const struct binding *bindings = image_bindings(image, &count);
-    for (size_t i = 0; i < count; i++)
-        if (bindings[i].is_import && !strcmp(bindings[i].symbol, "_Unwind_Resume"))
-            return false;
-    return image_has_section(image, ".gcc_except_table");
+    return !image_import(image, "_Unwind_Resume") && image_has_section(image, ".gcc_except_table");
 }
 
 static void search(struct shelved *entry, struct bytes code, file_addr start)
