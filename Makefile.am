@@ -40,6 +40,10 @@ include src/ctl/room.mk
 include completion/room.mk
 include tests/room.mk
 
+# The version comes on the command line, so no header tells make that it has changed.
+VERSIONED_OBJECTS = src/cli/main.$(OBJEXT) formats/store/writer.$(OBJEXT)
+$(VERSIONED_OBJECTS): $(srcdir)/configure.ac
+
 dist-hook:
 	chmod -R u+w "$(distdir)"
 	find "$(distdir)" -name __pycache__ -prune -exec rm -r {} +
