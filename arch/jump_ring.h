@@ -124,7 +124,8 @@ enum {
 
 struct mark {
     uint64_t frame;     /* salted if a sieve turned its entry away, and else the complement */
-    uint64_t uncounted; /* rejections that no ring has been told of */
+    uint32_t uncounted; /* rejections that no ring has been told of */
+    uint32_t open; /* accepted calls of taps that `can_reenter`; too high if one lost its mark */
 };
 
 struct stub_tables {

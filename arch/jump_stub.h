@@ -100,6 +100,7 @@ struct tap {
 
     const struct sieve *sieve; /* for an entry with one section, or NULL */
     uint64_t mark_salt;        /* pairs a sieve's entry with its exits; 0 for none */
+    bool can_reenter;   /* a tail call can bring a frame back to the entry, before its one exit */
     uint64_t kept_salt; /* pairs an entry with exits whose one section logs READ_SAVED; or 0 */
     const struct form *keeps_for; /* of such an entry: the form of those exits */
     uint64_t caller_salt;         /* an entry stops unless its caller is listed under this; or 0 */

@@ -24,6 +24,8 @@ libptracer_a_SOURCES += \
 	arch/x86_64/jump_emit.c \
 	arch/x86_64/jump_emit.h \
 	arch/x86_64/jump_frame.h \
+	arch/x86_64/jump_marks.c \
+	arch/x86_64/jump_marks.h \
 	arch/x86_64/jump_plan.c \
 	arch/x86_64/jump_reads.c \
 	arch/x86_64/jump_tap.c \

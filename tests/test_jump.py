@@ -110,6 +110,29 @@ def test_rejected_calls_do_not_reach_the_ring(program, request_, function):
     assert [call.ret for call in calls()] == [(7 + (n << 16)) * 31 + 1 for n in range(4)]
 
 
+def test_an_accepted_call_keeps_its_exit_when_a_tail_call_comes_back_rejected():
+    """Before that, the rejected calls that it makes take the place of every mark."""
+    program = build_text("back.c", """
+        #define WHOLE __attribute__((noipa))
+        volatile int total;
+        int relay(int wanted, int depth);
+        WHOLE int visit(int wanted, int depth) {
+            total += wanted;
+            if (depth)
+                total += visit(0, depth - 1);
+            return wanted ? relay(0, 0) : 7;
+        }
+        WHOLE int relay(int wanted, int depth) { return visit(wanted, depth); }
+        int main(void) {
+            for (int i = 0; i < 4; i++)
+                total += visit(i, 20000) + visit(0, 0);
+        }""", "-O2")
+    ptracer("run", "-q", JUMP, "-A", "visit@arg1", "-R", "visit@retval/i32",
+            "-T", "visit@if:arg1 != 0", program)
+    assert [probe["engine"] for probe in info()["probes"]] == ["jump"]
+    assert [(call.args["arg1"], call.ret) for call in calls()] == [(1, 7), (2, 7), (3, 7)]
+
+
 def test_a_return_reads_through_arguments_at_any_depth(program):
     with Target(program) as target, attach(target, JUMP, "-R", "descend@*depth,retval"):
         assert stops_during(target, "deep 2") < 3

@@ -90,6 +90,15 @@ struct tap_labels {
     struct station station;
 };
 
+/** Where the return address is, from the stack pointer. */
+static inline int32_t x86_frame_offset(const struct tap *tap)
+{
+    return FRAME_SIZE - (tap->kind == TAP_RETURNED ? 8 : 0);
+}
+
+/** Leaves in %rdx the hash of %rax. */
+void x86_emit_scatter(struct emitter *emitter, unsigned bits);
+
 void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels);
 void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap,
                           struct tap_labels *labels);

@@ -1,5 +1,5 @@
 /* One tap: saving, deciding, stamping, committing. %rax and %rdx are free; %rbx is the record. */
-#include "arch/x86_64/jump_emit.h"
+#include "arch/x86_64/jump_marks.h"
 
 #include <linux/futex.h>
 
@@ -8,12 +8,6 @@
 size_t arch_caller_index(uint64_t salted)
 {
     return (uint32_t)salted * HASH_FACTOR >> (32 - STUB_CALLER_BITS);
-}
-
-/* Where the return address is, from the stack pointer. */
-static int32_t frame_offset(const struct tap *tap)
-{
-    return FRAME_SIZE - (tap->kind == TAP_RETURNED ? 8 : 0);
 }
 
 /* The size of the record, less its loose bytes. */
@@ -70,8 +64,7 @@ static void pass(struct emitter *emitter, const struct tap *tap)
     x86_station(emitter, STATE_NARROW);
 }
 
-/* Leaves in %rdx the hash of %rax. */
-static void emit_scatter(struct emitter *emitter, unsigned bits)
+void x86_emit_scatter(struct emitter *emitter, unsigned bits)
 {
     EMIT(emitter, "\x69\xd0"); /* imul $X, %eax, %edx */
     x86_emit_number(emitter, HASH_FACTOR, 4);
@@ -83,10 +76,10 @@ static void emit_scatter(struct emitter *emitter, unsigned bits)
 static void emit_hash(struct emitter *emitter, const struct tap *tap, unsigned opcode,
                       uint64_t salt, unsigned bits)
 {
-    x86_emit_memory(emitter, opcode, RDX, RSP, frame_offset(tap));
+    x86_emit_memory(emitter, opcode, RDX, RSP, x86_frame_offset(tap));
     x86_emit_constant(emitter, RAX, salt);
     EMIT(emitter, "\x48\x31\xd0"); /* xor %rdx, %rax */
-    emit_scatter(emitter, bits);
+    x86_emit_scatter(emitter, bits);
 }
 
 /* Leaves in %rax the salted return address, and in %rdx where to look for it among the callers. */
@@ -97,53 +90,17 @@ static void emit_find_caller(struct emitter *emitter, const struct tap *tap)
     x86_emit_arena(emitter, OP_ADD, RDX, STUB_ARENA_TABLES);
 }
 
-/*
- * Leaves in %rax the salted frame, and in %rdx its `struct mark`. When another frame takes the
- * mark's place, the worst is an exit that the tracer ignores.
- */
-static void emit_find_mark(struct emitter *emitter, const struct tap *tap)
-{
-    _Static_assert(!offsetof(struct stub_tables, marks) && sizeof(struct mark) == 16, "as below");
-    x86_emit_constant(emitter, RAX, tap->mark_salt + frame_offset(tap));
-    EMIT(emitter, "\x48\x01\xe0"); /* add %rsp, %rax */
-    emit_scatter(emitter, STUB_MARK_BITS);
-    EMIT(emitter, "\xc1\xe2\x04"); /* shl $4, %edx */
-    x86_emit_arena(emitter, OP_ADD, RDX, STUB_ARENA_TABLES);
-}
-
-/* Such a tap lets a rejected call by without finding the ring. Its body is a detour. */
-static bool has_shortcut(const struct tap *tap)
-{
-    return tap->kind == TAP_ENTRY ? tap->sieve && arch_sieve_is_quick(tap->sections->form)
-                                  : tap->mark_salt;
-}
-
-/* A mark stays after its call, so in a loop it is there already. */
-static void emit_shortcut(struct emitter *emitter, const struct tap *tap, struct label *body)
-{
-    if (tap->kind == TAP_ENTRY)
-        x86_emit_quick_sieve(emitter, tap, body);
-    emit_find_mark(emitter, tap);
-    x86_emit_memory(emitter, OP_COMPARE, RAX, RDX, 0);
-    x86_emit_jump(emitter, IF_UNEQUAL, body);
-    if (tap->kind == TAP_ENTRY) { /* incb: every 128th goes the long way, to be counted */
-        x86_emit_memory(emitter, 0xfe | OP_NARROW, 0, RDX, offsetof(struct mark, uncounted));
-        x86_emit_jump(emitter, IF_NEGATIVE, body);
-    }
-}
-
-/* With a mark, the shortcut has left its place in %rdx. */
 static void emit_exit_checks(struct emitter *emitter, const struct tap *tap,
                              struct tap_labels *labels)
 {
     if (tap->kind == TAP_RETURNED) {
         /* A branch can come here too; a return leaves its address just under the stack. */
         x86_emit_constant(emitter, RAX, tap->address);
-        x86_emit_memory(emitter, OP_COMPARE, RAX, RSP, frame_offset(tap));
+        x86_emit_memory(emitter, OP_COMPARE, RAX, RSP, x86_frame_offset(tap));
         x86_emit_jump(emitter, IF_UNEQUAL, &labels->done);
     }
     if (tap->mark_salt)
-        x86_emit_memory(emitter, OP_STORE, RDX, RDX, 0);
+        x86_emit_unmark(emitter, tap);
 }
 
 static void emit_find_record(struct emitter *emitter, struct tap_labels *labels)
@@ -167,9 +124,7 @@ static void emit_entry_checks(struct emitter *emitter, const struct tap *tap,
 {
     if (tap->sieve) {
         x86_emit_sieve(emitter, tap, &labels->rejected);
-        emit_find_mark(emitter, tap);
-        EMIT(emitter, "\x48\xf7\xd0"); /* not %rax */
-        x86_emit_memory(emitter, OP_STORE, RAX, RDX, 0);
+        x86_emit_mark_accepted(emitter, tap);
     }
     if (tap->caller_salt) {
         struct label listed = {0};
@@ -182,7 +137,7 @@ static void emit_entry_checks(struct emitter *emitter, const struct tap *tap,
         x86_emit_jump(emitter, ALWAYS, &labels->stop);
         x86_place_label(emitter, &listed);
     }
-    x86_emit_memory(emitter, OP_LOAD, RAX, RSP, frame_offset(tap));
+    x86_emit_memory(emitter, OP_LOAD, RAX, RSP, x86_frame_offset(tap));
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, RECORD_EXTRA);
 }
 
@@ -232,7 +187,7 @@ static void emit_commit(struct emitter *emitter, const struct tap *tap, struct t
 {
     x86_emit_constant(emitter, RAX, tap->id | (uint64_t)fixed_size(tap) << 32);
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, 0);
-    x86_emit_memory(emitter, OP_LEA, RAX, RSP, frame_offset(tap));
+    x86_emit_memory(emitter, OP_LEA, RAX, RSP, x86_frame_offset(tap));
     x86_emit_memory(emitter, OP_STORE, RAX, RBX, RECORD_FRAME);
     EMIT(emitter, "\x0f\x31"); /* rdtsc */
     x86_emit_memory(emitter, OP_STORE | OP_NARROW, RAX, RBX, RECORD_TICKS);
@@ -279,8 +234,8 @@ void x86_emit_tap(struct emitter *emitter, const struct tap *tap, struct tap_lab
     emitter->here.tap = tap->kind;
     emit_save(emitter);
     labels->station = emitter->here;
-    if (has_shortcut(tap))
-        emit_shortcut(emitter, tap, &labels->body);
+    if (x86_has_shortcut(tap))
+        x86_emit_shortcut(emitter, tap, &labels->body);
     else
         emit_body(emitter, tap, labels);
     pass(emitter, tap);
@@ -295,42 +250,17 @@ static void begin_detour(struct emitter *emitter, struct tap_labels *labels, str
     x86_place_label(emitter, label);
 }
 
-/* Counts this one, and those that the mark at %rdx has. Uses %rbx. */
-static void emit_count_rejections(struct emitter *emitter, const struct tap *tap)
-{
-    int32_t slot = offsetof(struct ring_header, rejections) +
-                   tap->id % RING_REJECTION_SLOTS * sizeof(struct rejections);
-    x86_emit_ring(emitter, OP_STORE_NUMBER | OP_NARROW, 0, slot + offsetof(struct rejections, id));
-    x86_emit_number(emitter, tap->id, 4);
-    slot += offsetof(struct rejections, count);
-    if (!has_shortcut(tap)) {
-        x86_emit_ring(emitter, 0xff | OP_NARROW, 0, slot); /* inc */
-        return;
-    }
-    x86_emit_memory(emitter, OP_LOAD_BYTE, RBX, RDX, offsetof(struct mark, uncounted));
-    EMIT(emitter, "\x80\xfb\x80\x83\xd3\x00"); /* cmp $128, %bl; adc $0, %ebx */
-    x86_emit_ring(emitter, OP_ADD_TO | OP_NARROW, RBX, slot);
-    x86_emit_memory(emitter, OP_STORE_NUMBER, 0, RDX, offsetof(struct mark, uncounted));
-    x86_emit_number(emitter, 0, 4);
-}
-
 void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap, struct tap_labels *labels)
 {
-    if (has_shortcut(tap)) {
+    if (x86_has_shortcut(tap)) {
         begin_detour(emitter, labels, &labels->body);
         emit_body(emitter, tap, labels);
         pass(emitter, tap);
         x86_emit_jump(emitter, ALWAYS, &labels->done);
     }
     if (tap->sieve) {
-        /* A tail call can bring a frame back here, and its first entry still needs the exit. */
         begin_detour(emitter, labels, &labels->rejected);
-        emit_find_mark(emitter, tap);
-        emit_count_rejections(emitter, tap);
-        EMIT(emitter, "\x48\x89\xc3\x48\xf7\xd3"); /* mov %rax, %rbx; not %rbx */
-        x86_emit_memory(emitter, OP_COMPARE, RBX, RDX, 0);
-        x86_emit_jump(emitter, IF_EQUAL, &labels->done);
-        x86_emit_memory(emitter, OP_STORE, RAX, RDX, 0);
+        x86_emit_mark_rejected(emitter, tap, &labels->done);
         pass(emitter, tap);
         x86_emit_jump(emitter, ALWAYS, &labels->done);
     }
@@ -346,7 +276,7 @@ void x86_emit_tap_detours(struct emitter *emitter, const struct tap *tap, struct
     if (tap->kind == TAP_ENTRY)
         EMIT(emitter, "\x31\xd2"); /* xor %edx, %edx */
     else
-        x86_emit_memory(emitter, OP_LEA, RDX, RSP, frame_offset(tap));
+        x86_emit_memory(emitter, OP_LEA, RDX, RSP, x86_frame_offset(tap));
     x86_set_wide(emitter, true);
     x86_emit_call(emitter, x86_room);
     x86_set_wide(emitter, false);

@@ -43,6 +43,7 @@ static void traced_sieve(struct traced *traced)
     traced->forms[0].slots[0].is_early = true;
     traced->taps[0].sieve = &sieve;
     traced->taps[0].mark_salt = traced->taps[1].mark_salt = check_random() | 1;
+    traced->taps[0].can_reenter = traced->taps[1].can_reenter = check_random() % 2;
     rig_patch(&traced->rig, CODE(RIG_SUM), traced->taps, 2);
 }
 

@@ -148,6 +148,7 @@ bool taps_add(struct space *space, struct taps *taps, const struct duty *duties,
     const struct post *post = map_get(posts, duties->post);
     if (count == 1 && post->sieves)
         tap.mark_salt = post->salt;
+    tap.can_reenter = post->by_callers;
     if (tap.kind == TAP_ENTRY && post->sieves)
         tap.sieve = &post->members.items->probe->logging->sieve;
     if (post->keeps) {
