@@ -92,3 +92,21 @@ def test_a_result_from_another_crate(flags):
         }""", f"--extern=half={library}", *flags)
     printed = ptracer("run", "-q", "-R", "half::of", program).out.split()
     assert re.findall(r" = (.*);", ptracer("replay").out) == printed == ["None", "Some(3)"]
+
+
+@pytest.mark.parametrize("form", ["binary", "json"])
+def test_enumerators_of_128_bits(form):
+    """Those that need more than 64 are shown as numbers."""
+    program = build_text("wide.cc", """
+        using u128 = unsigned __int128;
+        enum class Plain : u128 { HUGE = u128(1) << 64, ZERO = 0, FIVE = 5, MORE = HUGE + 7 };
+        enum class Signed : __int128 { LESS = -1, THREE = 3, ZERO = 0 };
+        __attribute__((noipa)) void take(Plain plain, Signed with_sign) {}
+        int main() {
+            take(Plain::ZERO, Signed::ZERO);
+            take(Plain::HUGE, Signed::LESS);
+            take(Plain(7), Signed(~0ul));
+        }""")
+    traced(program, f"--format={form}", "-A", "take")
+    assert re.findall(r"plain=(.*), with_sign=(.*)\)", ptracer("replay").out) == [
+        ("ZERO", "ZERO"), (str(2**64), "LESS"), ("7", str(2**64 - 1))]

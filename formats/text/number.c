@@ -120,7 +120,7 @@ bool number_put_names(struct buffer *out, const struct value *value, const struc
                       name_writer *write)
 {
     __int128 number = value_integer(value, type);
-    if (number != (uint64_t)number && !(type->is_signed && number == (int64_t)number))
+    if (type->is_signed ? number != (int64_t)number : number != (uint64_t)number)
         return false;
     if (type->kind == TYPE_FLAGS)
         return put_flags(out, (uint64_t)number, type, write);

@@ -124,6 +124,11 @@ struct code_range *ranges_twin(const code_ranges *ranges, struct code_range *ran
 
 bool die_flag(Dwarf_Die *die, int attribute);
 uint64_t die_number(Dwarf_Die *die, int attribute, uint64_t otherwise);
+
+/** A number of up to 128 bits, in any form. Only with `is_signed` is a short one's sign extended.
+ */
+bool attribute_constant(Dwarf_Attribute *attribute, bool is_signed, __int128 *out);
+
 const char *die_string(Dwarf_Die *die, int attribute);
 bool die_reference(Dwarf_Die *die, int attribute, Dwarf_Die *out);
 

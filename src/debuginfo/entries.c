@@ -22,6 +22,23 @@ uint64_t die_number(Dwarf_Die *die, int attribute, uint64_t otherwise)
                                                                                   : number;
 }
 
+bool attribute_constant(Dwarf_Attribute *attribute, bool is_signed, __int128 *out)
+{
+    Dwarf_Block block;
+    Dwarf_Sword negative;
+    Dwarf_Word number;
+    *out = 0;
+    if (dwarf_formblock(attribute, &block) == 0 && block.length <= sizeof *out)
+        memcpy(out, block.data, block.length);
+    else if (is_signed && dwarf_formsdata(attribute, &negative) == 0)
+        *out = negative;
+    else if (dwarf_formudata(attribute, &number) == 0)
+        *out = number;
+    else
+        return false;
+    return true;
+}
+
 const char *die_string(Dwarf_Die *die, int attribute)
 {
     Dwarf_Attribute found;

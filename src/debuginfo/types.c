@@ -163,12 +163,24 @@ static int compare_flags(const void *left, const void *right)
     return order ? order : (a->value > b->value) - (a->value < b->value);
 }
 
-static uint64_t enumerator_value(Dwarf_Die *die, const struct ctype *type)
+/** One that needs more than 64 bits is left out, and so shown as a number. */
+static bool read_enumerator(Dwarf_Die *die, const struct ctype *type, struct enumerator *out)
 {
-    uint64_t value = die_number(die, DW_AT_const_value, 0);
+    Dwarf_Attribute attribute;
+    __int128 wide;
+    if (dwarf_tag(die) != DW_TAG_enumerator || !dwarf_diename(die) ||
+        !dwarf_attr(die, DW_AT_const_value, &attribute))
+        return false;
+    /* In the other forms a positive value can have its top bit set, in fewer bytes than its type.
+     */
+    if (!attribute_constant(&attribute, dwarf_whatform(&attribute) == DW_FORM_sdata, &wide))
+        return false;
     unsigned unused = type->size < WORD ? 64 - 8 * type->size : 0;
-    return type->is_signed ? (uint64_t)((int64_t)(value << unused) >> unused)
-                           : value << unused >> unused;
+    uint64_t high = (uint64_t)wide << unused;
+    *out = (struct enumerator){.name = dwarf_diename(die),
+                               .value = type->is_signed ? (uint64_t)((int64_t)high >> unused)
+                                                        : high >> unused};
+    return type->size <= WORD || (type->is_signed ? wide == (int64_t)wide : wide == (uint64_t)wide);
 }
 
 static void convert_enum(const struct draft *draft)
@@ -182,10 +194,10 @@ static void convert_enum(const struct draft *draft)
     type->alignment = type->size;
     type->is_signed = base->kind == CTYPE_VOID || base->is_signed;
     VEC(struct enumerator) found = {0};
+    struct enumerator enumerator;
     die_foreach(child, draft->entry)
-        if (dwarf_tag(&child) == DW_TAG_enumerator && dwarf_diename(&child))
-            vec_push(&found,
-                     (struct enumerator){dwarf_diename(&child), enumerator_value(&child, type), 0});
+        if (read_enumerator(&child, type, &enumerator))
+            vec_push(&found, enumerator);
     type->is_flags = looks_like_flags(found.items, found.len);
     if (type->is_flags) {
         /* The name for several bits at once is tried before the names for each. */

@@ -26,16 +26,8 @@ static bool read_tag(const struct draft *draft, Dwarf_Die *part, struct member *
 /** A tag of 128 bits is understood only if its values need fewer than 64. */
 static bool read_value(Dwarf_Attribute *attribute, const struct ctype *tag, uint64_t *out)
 {
-    __int128 value = 0;
-    Dwarf_Block block;
-    Dwarf_Sword negative;
-    if (dwarf_formblock(attribute, &block) == 0 && block.length <= sizeof value)
-        memcpy(&value, block.data, block.length);
-    else if (tag->is_signed && dwarf_formsdata(attribute, &negative) == 0)
-        value = negative;
-    else if (dwarf_formudata(attribute, out) == 0)
-        value = *out;
-    else
+    __int128 value;
+    if (!attribute_constant(attribute, tag->is_signed, &value))
         return false;
     *out = (uint64_t)value & (tag->size < WORD ? (UINT64_C(1) << 8 * tag->size) - 1 : UINT64_MAX);
     return tag->size <= WORD || (value >= 0 && value < UINT64_MAX);
