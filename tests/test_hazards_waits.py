@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import struct
 import time
 from itertools import cycle
 
@@ -48,6 +49,19 @@ def check_outcomes(lines, kinds):
 def send_ignored_signals(pid):
     for tid in threads_of(pid):
         libc.tgkill(pid, tid, signal.SIGWINCH)
+
+
+def interrupt_waits(pid):
+    """Returns when every thread has been stopped and is asleep again."""
+    def are_asleep():
+        return states_of(pid) == {"S"}
+
+    def signals_are_taken():
+        return not any(int(status_of(tid).get("SigPnd", "0"), 16) for tid in threads_of(pid))
+
+    wait_until(are_asleep, "the wait")
+    send_ignored_signals(pid)
+    wait_until(lambda: signals_are_taken() and are_asleep(), "the wait to go on")
 
 
 @pytest.fixture(params=["injecting", "no-inject"])
@@ -112,17 +126,10 @@ def test_transfers_are_spared_without_injection():
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
 def test_a_thread_that_is_cancelled_after_the_detach_unwinds(flags):
-    def are_asleep():
-        return states_of(target.pid) == {"S"}
-
-    def signals_are_taken():
-        return not any(int(status_of(tid)["SigPnd"], 16) for tid in threads_of(target.pid))
-
     with Target(build("situations/cancelling.cc", *flags)) as target:
-        wait_until(are_asleep, "the wait")
+        wait_until(lambda: states_of(target.pid) == {"S"}, "the wait")
         with attach(target, *SPEC):
-            send_ignored_signals(target.pid)
-            wait_until(lambda: signals_are_taken() and are_asleep(), "the wait to go on")
+            interrupt_waits(target.pid)
         assert target.ask() == ["unwound"]
 
 
@@ -256,3 +263,31 @@ def test_a_wait_does_not_inherit_the_deadline_of_the_last(call, options):
             assert target.read_line() == "second"
             disturb()
             assert int(target.answer()[0]) >= 495
+
+
+@pytest.mark.parametrize("kind", ["replaced_pipe", "replaced_socket", "replaced_and_timed_out",
+                                  "shut_and_closed"])
+def test_a_call_keeps_to_its_file_when_another_thread_takes_the_descriptor(kind, options):
+    with Target(build("situations/sharing.c"), kind) as target, attach(target, *options):
+        target.ask()
+        interrupt_waits(target.pid)
+        target.ask()
+
+
+def test_a_wait_that_is_woken_for_nothing_keeps_its_deadline():
+    """If it started again, it would be with the timeout that is set here."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
+    with ours, theirs, Target(build("situations/sharing.c"), "contested", theirs.fileno(),
+                              pass_fds=[theirs.fileno()]) as target:
+        with attach(target, *SPEC) as tracer:
+            target.send()
+            assert target.read_line() == "waiting"
+            interrupt_waits(target.pid)
+            theirs.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 1000, 0))
+            tracer.send_signal(signal.SIGSTOP)
+            wait_until(lambda: states_of(tracer.pid) == {"T"}, "the tracer to stop")
+            ours.send(b"x")
+            wait_until(lambda: states_of(target.pid) == {"t"} or target.has_answered(), "the poll")
+            theirs.recv(1, socket.MSG_DONTWAIT)
+            tracer.send_signal(signal.SIGCONT)
+            target.answer()

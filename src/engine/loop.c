@@ -55,6 +55,8 @@ static bool keep_accounts(struct engine *engine, uint64_t now)
 {
     if (now >= budget_deadline(&engine->budget))
         overhead_review(engine, now);
+    if (now >= engine->next_expiry)
+        sleepers_expire(engine, now);
     settle(engine);
     return jump_poll(engine, false);
 }
@@ -62,7 +64,9 @@ static bool keep_accounts(struct engine *engine, uint64_t now)
 /* The budget needs no waking of its own: it is only spent while the loop is awake. */
 static uint64_t earliest_duty(const struct engine *engine, uint64_t deadline)
 {
-    return engine->next_tick < deadline ? engine->next_tick : deadline;
+    uint64_t duty =
+        engine->next_tick < engine->next_expiry ? engine->next_tick : engine->next_expiry;
+    return duty < deadline ? duty : deadline;
 }
 
 /* Asked for any thread, the kernel always looks in the same order, and the last would starve. */

@@ -59,11 +59,19 @@ static bool needs_escort(const struct thread *thread, remote_addr pc)
     return thread->process->thread_count > 1 && !space->has_go && !has_failure_hook(space, pc);
 }
 
+/* Once we have gone, only the relay can keep to the deadline. */
+static bool needs_relay(const struct thread *thread)
+{
+    const struct space *space = thread_space(thread);
+    return thread->wait.on_socket && space->chore == CHORE_LEAVE && may_relay(space) &&
+           !may_be_cancelled_alone(thread);
+}
+
 bool sleeper_is_light(struct thread *thread)
 {
     const struct space *space = thread_space(thread);
     struct blocked_call call;
-    return procfs_blocked_call(thread->tid, &call) &&
+    return !needs_relay(thread) && procfs_blocked_call(thread->tid, &call) &&
            wait_observe(&thread->wait, thread->tid, &call) && !scratch_holds(space, call.pc) &&
            !relay_holds(&space->layout, call.pc);
 }
@@ -76,7 +84,8 @@ void sleeper_rescue(struct thread *thread)
     thread->is_half_done = false;
     if (!arch_is_native(regs))
         return;
-    bool was_relayed = relay_leave(&space->memory, &space->layout, regs, &deadline);
+    bool was_relayed =
+        relay_leave(&space->memory, &space->layout, regs, thread->relayed_file, &deadline);
     if (deadline)
         thread->wait = (struct wait){.deadline = deadline, .restarting = true};
     bool is_rescued = false;
@@ -98,29 +107,49 @@ void sleeper_resume(struct thread *thread, int number)
     if (!thread->is_half_done && !thread->wait.restarting)
         return;
     struct space *space = thread_space(thread);
-    struct relay_job job = {&space->relay, &space->memory, &space->layout, thread->tid};
+    struct relay_job job = {&space->relay, &space->memory, &space->layout, thread->tid,
+                            .may_linger =
+                                thread->process->thread_count == 1 || space->chore == CHORE_LEAVE};
     const struct relay_job *relay =
         may_relay(space) && !number && !may_be_cancelled_alone(thread) ? &job : NULL;
     if (thread->wait.restarting)
         wait_resume(&thread->wait, &space->memory, thread->tid, number, relay);
-    if (thread->is_half_done && relay)
-        relay_finish(relay);
+    thread->relayed_file = thread->is_half_done && relay ? relay_finish(relay) : 0;
     thread->is_half_done = false;
+    thread->watches_call |= thread->wait.on_socket || thread->relayed_file;
+}
+
+static void enter_call(struct thread *thread)
+{
+    struct engine *engine = thread_engine(thread);
+    struct wait *wait = &thread->wait;
+    if (wait->on_socket && (!tracee_regs(thread->tid, &thread->regs) ||
+                            relay_holds(&thread_space(thread)->layout, arch_pc(&thread->regs))))
+        return;
+    wait_enter(wait, thread->tid, &thread->regs);
+    if (wait->on_socket && wait->deadline < engine->next_expiry)
+        engine->next_expiry = wait->deadline;
 }
 
 bool sleeper_pass(struct thread *thread)
 {
+    const struct space *space = thread_space(thread);
     thread->watches_call = thread->in_syscall = tracee_enters_syscall(thread->tid);
     if (thread->in_syscall) {
-        thread->wait.sleeps += thread->wait.sleeps != 0; /* this stop is one */
+        enter_call(thread);
         return false;
     }
     if (!tracee_regs(thread->tid, &thread->regs))
         return false;
-    thread->watches_call = relay_has_polled(&thread_space(thread)->layout, &thread->regs);
-    if (thread->watches_call)
+    thread->watches_call =
+        relay_has_polled(&space->memory, &space->layout, &thread->regs, thread->relayed_file);
+    /* The call that follows the poll can find that somebody else was quicker, and wait again. */
+    if (thread->watches_call && arch_syscall_result(&thread->regs))
         return false;
-    sleeper_rescue(thread);
+    if (!thread->watches_call)
+        sleeper_rescue(thread);
+    if (thread->wait.on_socket && !thread->wait.restarting)
+        thread->wait = (struct wait){0};
     /* The kernel only restarts a call on its way through the code that delivers signals. */
     return wait_is_fragile(&thread->regs) || thread->is_half_done;
 }
@@ -165,9 +194,8 @@ static size_t visit(struct space *space)
         count += is_observed;
         if (!(is_observed || is_escorted) || !procfs_blocked_call(thread->tid, &call))
             continue;
-        if (is_observed && wait_observe(&thread->wait, thread->tid, &call) &&
-            wait_is_overdue(&thread->wait))
-            tracee_interrupt(thread->tid);
+        if (is_observed)
+            wait_observe(&thread->wait, thread->tid, &call);
         if (is_escorted)
             escort(thread, &call);
     }
@@ -181,4 +209,19 @@ void sleepers_observe(struct engine *engine)
     size_t count = 0;
     for (size_t i = 0; i < engine->spaces.len && count < THREADS_PER_TICK; i++)
         count += visit(engine->spaces.items[engine->next_visit++ % engine->spaces.len]);
+}
+
+void sleepers_expire(struct engine *engine, uint64_t now)
+{
+    engine->next_expiry = UINT64_MAX;
+    map_foreach(entry, &engine->threads) {
+        struct thread *thread = entry->value;
+        const struct wait *wait = &thread->wait;
+        if (!wait->on_socket || !thread->in_syscall)
+            continue;
+        if (wait->deadline <= now && wait_has_expired(wait, thread->tid))
+            tracee_interrupt(thread->tid);
+        else if (wait->deadline > now && wait->deadline < engine->next_expiry)
+            engine->next_expiry = wait->deadline;
+    }
 }

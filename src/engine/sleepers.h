@@ -20,3 +20,6 @@ bool sleeper_pass(struct thread *thread);
 
 /** At each tick: looks at some threads, since the kernel forgets when a wait began. */
 void sleepers_observe(struct engine *engine);
+
+/** At `engine->next_expiry`: ends the waits on sockets whose timeouts a stop has started again. */
+void sleepers_expire(struct engine *engine, uint64_t now);

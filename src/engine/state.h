@@ -52,8 +52,9 @@ struct thread {
     bool watches_call; /* to be resumed as far as its system call's next stop */
     bool in_syscall;   /* between those stops, so that it cannot run the program's code */
     struct wait wait;
-    bool is_half_done; /* it is leaving a transfer that the stop has cut short */
-    bool was_woken;    /* a wait of its own has needed a rescue */
+    bool is_half_done;     /* it is leaving a transfer that the stop has cut short */
+    uint64_t relayed_file; /* what relay_finish last gave */
+    bool was_woken;        /* a wait of its own has needed a rescue */
 
     struct belief beliefs[4]; /* the newest first */
     unsigned belief_count;
@@ -213,6 +214,7 @@ struct engine {
     bool detaching;
     bool is_running; /* in engine_run */
     uint64_t next_tick, tick_count;
+    uint64_t next_expiry;         /* no socket's wait has an earlier deadline */
     size_t next_visit;            /* in `spaces`, for sleepers_observe */
     bool has_served, has_drained; /* a stop, and a ring, since the last tick */
     uint64_t generations, tracks;

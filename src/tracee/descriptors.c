@@ -9,17 +9,23 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-static mode_t mode_of(pid_t tid, int number)
+static struct stat stat_of(pid_t tid, int number)
 {
     char path[64];
     struct stat file;
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, number);
-    return stat(path, &file) == 0 ? file.st_mode : 0;
+    return stat(path, &file) == 0 ? file : (struct stat){0};
+}
+
+uint64_t descriptor_file(pid_t tid, int number)
+{
+    struct stat file = stat_of(tid, number);
+    return file.st_ino ^ (uint64_t)file.st_dev << 32;
 }
 
 bool descriptor_is_socket(pid_t tid, int number)
 {
-    return S_ISSOCK(mode_of(tid, number));
+    return S_ISSOCK(stat_of(tid, number).st_mode);
 }
 
 static int option_of(int socket, int option)
@@ -52,7 +58,7 @@ static int open_pidfd(pid_t tid)
 
 struct descriptor descriptor_examine(pid_t tid, int number)
 {
-    mode_t mode = mode_of(tid, number);
+    mode_t mode = stat_of(tid, number).st_mode;
     /* Closing a copy of a file's descriptor can flush it, and take the error that comes of that. */
     if (!(S_ISSOCK(mode) || S_ISFIFO(mode) || S_ISCHR(mode)))
         return (struct descriptor){0};

@@ -17,6 +17,9 @@ struct descriptor {
     uint64_t receiving_timeout, sending_timeout; /* in nanoseconds; 0 for none */
 };
 
+/** Tells apart the files that a descriptor has been open on. 0 if it is closed. */
+uint64_t descriptor_file(pid_t tid, int number);
+
 /** Cheaper than descriptor_examine. */
 bool descriptor_is_socket(pid_t tid, int number);
 

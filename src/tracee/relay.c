@@ -227,12 +227,12 @@ static bool enter(const struct relay_job *job, struct regs *regs, const struct e
  * again after a handler. After the poll it moves a byte at once, and goes on as the program's would
  * have.
  */
-void relay_finish(const struct relay_job *job)
+uint64_t relay_finish(const struct relay_job *job)
 {
     struct regs regs;
     struct transfer rest;
     if (!tracee_regs(job->tid, &regs) || !plan_stopped(job->memory, job->tid, &regs, &rest))
-        return;
+        return 0;
     struct errand errand = {.frame = frame_of(&regs, rest.number == SYS_recvmsg ? POLLIN : POLLOUT),
                             .message = {.msg_iovlen = rest.count}};
     struct relay_frame *frame = &errand.frame;
@@ -248,7 +248,9 @@ void relay_finish(const struct relay_job *job)
     frame->then[2] = is_on_socket ? (uint64_t)rest.flags : rest.count;
     frame->vetoes = POLLNVAL | (is_on_socket ? POLLERR : 0);
     /* A shutdown wakes a local socket's senders, but no poll. */
-    enter(job, &regs, &errand, size, rest.file.is_local && rest.number == SYS_sendmsg ? 0 : -1);
+    int milliseconds = rest.file.is_local && rest.number == SYS_sendmsg ? 0 : -1;
+    uint64_t file = descriptor_file(job->tid, frame->poll.fd);
+    return enter(job, &regs, &errand, size, milliseconds) ? file : 0;
 }
 
 bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, long expiry)
@@ -256,7 +258,7 @@ bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, lo
     struct regs regs;
     uint64_t now = clock_now();
     uint64_t left = deadline > now ? (deadline - now + MILLISECOND - 1) / MILLISECOND : 0;
-    if (left > INT_MAX || !tracee_regs(job->tid, &regs))
+    if (left > (job->may_linger ? INT_MAX : 0) || !tracee_regs(job->tid, &regs))
         return false;
     struct errand errand = {.frame = frame_of(&regs, events)};
     errand.frame.if_zero = expiry;
@@ -266,14 +268,24 @@ bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, lo
     return enter(job, &regs, &errand, sizeof errand.frame, (int)left);
 }
 
-bool relay_has_polled(const struct layout *layout, const struct regs *regs)
+static bool has_lost_file(const struct memory *memory, const struct relay_frame *frame,
+                          uint64_t file)
 {
+    return file && !frame->deadline && descriptor_file(memory->tid, frame->poll.fd) != file;
+}
+
+bool relay_has_polled(const struct memory *memory, const struct layout *layout,
+                      const struct regs *regs, uint64_t file)
+{
+    struct relay_frame frame;
     return place_of(layout) && arch_pc(regs) == place_of(layout) + ARCH_SYSCALL_SIZE &&
-           arch_syscall_result(regs) >= 0;
+           arch_syscall_result(regs) >= 0 &&
+           memory_read(memory, arch_sp(regs), &frame, sizeof frame) &&
+           !has_lost_file(memory, &frame, file);
 }
 
 bool relay_leave(const struct memory *memory, const struct layout *layout, struct regs *regs,
-                 uint64_t *deadline)
+                 uint64_t file, uint64_t *deadline)
 {
     struct relay_frame frame;
     long result = 0;
@@ -291,7 +303,8 @@ bool relay_leave(const struct memory *memory, const struct layout *layout, struc
         arch_set_syscall_argument(regs, i, frame.arguments[i]);
     /* Only a call that may have more to do is still the thread's current one. */
     bool goes_on = stage == RELAY_WAITING || result > 0;
-    arch_return_to_syscall(regs, frame.pc, goes_on ? frame.number : -1);
+    arch_return_to_syscall(regs, frame.pc,
+                           goes_on && !has_lost_file(memory, &frame, file) ? frame.number : -1);
     if (goes_on && frame.deadline) {
         *deadline = frame.deadline;
         arch_set_syscall_result(regs, -ERESTARTNOHAND);

@@ -5,6 +5,10 @@
  * the time. That holds after a detach and after the tracer's death too.
  *
  * At a signal or a quiet stop the thread is taken out again, so nothing else finds it there.
+ *
+ * The program's call would have held on to its file, but the relay has only the number, which
+ * another thread can close and use again during the poll. So while a tracer is there, a transfer
+ * ends if its file has changed, and a wait polls for long only in a process with no other thread.
  */
 #pragma once
 
@@ -38,10 +42,14 @@ struct relay_job {
     const struct memory *memory;
     const struct layout *layout;
     pid_t tid;
+    bool may_linger; /* a wait may poll for more than an instant */
 };
 
-/** Sends the thread on with its transfer, if that is due and possible. */
-void relay_finish(const struct relay_job *job);
+/**
+ * Sends the thread on with its transfer, if that is due and possible. Returns the transfer's
+ * descriptor_file, or 0: it is the `file` of the functions below.
+ */
+uint64_t relay_finish(const struct relay_job *job);
 
 /**
  * For a thread that is to restart a call on a socket: makes it wait for `events` until `deadline`
@@ -52,14 +60,15 @@ bool relay_wait(const struct relay_job *job, short events, uint64_t deadline, lo
 /**
  * Whether a thread is leaving the relay's poll to go on: taken out now, it would get no further.
  */
-bool relay_has_polled(const struct layout *layout, const struct regs *regs);
+bool relay_has_polled(const struct memory *memory, const struct layout *layout,
+                      const struct regs *regs, uint64_t file);
 
 /**
  * If a stopped thread is in the relay, changes `regs` to those of the program's own call, as a stop
  * would have left it, and returns true. `deadline` is that of a wait which is not over, or 0.
  */
 bool relay_leave(const struct memory *memory, const struct layout *layout, struct regs *regs,
-                 uint64_t *deadline);
+                 uint64_t file, uint64_t *deadline);
 
 /** Takes the code away, if it is ours. No thread may be in it. */
 MUST_USE struct error *relay_close(struct relay *relay, const struct memory *memory,

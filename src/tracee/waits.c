@@ -83,7 +83,7 @@ bool wait_observe(struct wait *wait, pid_t tid, const struct blocked_call *block
     if (!call || !may_time_out(call, tid, blocked->arguments[call->argument]) ||
         !procfs_status(tid, &status) || status.state != 'S')
         return false;
-    if (status.sleeps != wait->sleeps) {
+    if (status.sleeps != wait->sleeps && !wait->on_socket) {
         *wait = (struct wait){.sleeps = status.sleeps, .seen = clock_now()};
         if (!procfs_last_ran(tid, &wait->began))
             wait->began.nanoseconds = 0;
@@ -191,10 +191,15 @@ bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, stru
     struct status status;
     /* A second signal has come before the call could start again. */
     if (wait->deadline && !wait->restarting && wait_is_fragile(regs))
-        wait->restarting = procfs_status(tid, &status) && status.sleeps == wait->sleeps;
+        wait->restarting =
+            wait->on_socket || (procfs_status(tid, &status) && status.sleeps == wait->sleeps);
     if (!call || arch_syscall_result(regs) != -EINTR)
         return false;
     arch_set_syscall_result(regs, -ERESTARTNOHAND);
+    if (wait->on_socket) {
+        *wait = (struct wait){.deadline = wait->deadline, .restarting = true, .file = wait->file};
+        return true;
+    }
     uint64_t timeout = may_shorten ? timeout_of(call, memory, regs) : 0;
     uint64_t deadline = timeout ? deadline_of(wait, tid, timeout) : 0;
     *wait = (struct wait){.deadline = deadline, .timeout = timeout, .restarting = timeout != 0};
@@ -218,42 +223,67 @@ static void shorten(struct wait *wait, const struct fragile_call *call, const st
     arch_set_syscall_argument(regs, call->argument, argument);
 }
 
+static void resume_on_socket(struct wait *wait, const struct fragile_call *call, pid_t tid,
+                             const struct relay_job *relay, struct regs *regs)
+{
+    int number = (int)arch_syscall_argument(regs, 0);
+    uint64_t file = descriptor_file(tid, number);
+    /* Another thread has closed it, and the call must not go on with whatever has its number. */
+    bool is_lost = wait->file && wait->file != file;
+    bool connects = call->kind == TIMEOUT_CONNECTING;
+    bool receives = call->kind == TIMEOUT_RECEIVING;
+    /* A poll would not see all that ends a local socket's connect or send. */
+    bool is_local = !receives && descriptor_examine(tid, number).is_local;
+    long expiry = connects && !is_local ? -EINPROGRESS : -EAGAIN;
+    *wait = (struct wait){.deadline = wait->deadline,
+                          .on_socket = true,
+                          .is_renewed = is_local && !connects,
+                          .sp = arch_sp(regs),
+                          .file = file};
+    if (!is_lost && relay && !is_local &&
+        relay_wait(relay, receives ? POLLIN : POLLOUT, wait->deadline, expiry))
+        return;
+    if (!is_lost && clock_now() < wait->deadline)
+        return;
+    *wait = (struct wait){0};
+    arch_set_syscall_result(regs, expiry);
+    tracee_set_regs(tid, regs);
+}
+
 void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number,
                  const struct relay_job *relay)
 {
     struct regs regs;
     struct status status;
-    wait->restarting = false;
+    wait->restarting = wait->on_socket = false;
     if (!tracee_regs(tid, &regs) || !wait_is_fragile(&regs) || !procfs_status(tid, &status) ||
         (number && status.caught & SIGNAL_BIT(number)))
         return;
     const struct fragile_call *call = fragile_call(arch_syscall_current(&regs));
+    if (is_on_socket(call))
+        return resume_on_socket(wait, call, tid, relay, &regs);
     uint64_t now = clock_now();
     uint64_t left = wait->deadline > now ? wait->deadline - now : 0;
-    bool connects = call->kind == TIMEOUT_CONNECTING;
-    /* A poll would not see all that ends a local socket's connect or send. */
-    bool is_local = (connects || call->kind == TIMEOUT_SENDING) &&
-                    descriptor_examine(tid, (int)arch_syscall_argument(&regs, 0)).is_local;
-    long expiry = connects && !is_local ? -EINPROGRESS : -EAGAIN;
-    if (is_on_socket(call) && relay && !is_local &&
-        relay_wait(relay, call->kind == TIMEOUT_RECEIVING ? POLLIN : POLLOUT, wait->deadline,
-                   expiry)) {
-        *wait = (struct wait){0};
-        return;
-    }
-    wait->on_socket = is_on_socket(call);
     wait->sleeps = left ? status.sleeps + 1 : 0;
     wait->ran = time_used(tid);
-    if (!wait->on_socket)
-        shorten(wait, call, memory, left, &regs);
-    else if (!left)
-        arch_set_syscall_result(&regs, expiry);
+    shorten(wait, call, memory, left, &regs);
     tracee_set_regs(tid, &regs);
 }
 
-bool wait_is_overdue(const struct wait *wait)
+void wait_enter(struct wait *wait, pid_t tid, const struct regs *regs)
 {
-    return wait->on_socket && clock_now() >= wait->deadline;
+    struct status status;
+    wait->sleeps += wait->sleeps != 0; /* this stop is one */
+    if (wait->on_socket && wait->sp != arch_sp(regs))
+        *wait = (struct wait){0};
+    if (wait->is_renewed && procfs_status(tid, &status))
+        wait->sleeps = status.sleeps + 1;
+}
+
+bool wait_has_expired(const struct wait *wait, pid_t tid)
+{
+    struct status status;
+    return !wait->is_renewed || (procfs_status(tid, &status) && status.sleeps <= wait->sleeps);
 }
 
 bool wait_is_fragile(const struct regs *regs)

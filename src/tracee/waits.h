@@ -16,7 +16,12 @@ struct wait {
     uint64_t timeout;  /* what it was restarted with */
     uint64_t ran;      /* the processor time that the thread had used by then */
     bool restarting;
-    bool on_socket; /* whose own timeout has started again */
+
+    /* A socket's timeout starts again, so its call is watched, and interrupted at the deadline. */
+    bool on_socket;
+    bool is_renewed; /* by each part that it sends, as on a local socket */
+    remote_addr sp;  /* tells the call from those of a handler */
+    uint64_t file;   /* its descriptor_file */
 };
 
 /**
@@ -35,7 +40,7 @@ bool wait_rescue(struct wait *wait, const struct memory *memory, pid_t tid, stru
 
 /**
  * Just before a rescued thread runs on, with signal `number` or 0: sets the timeout. A socket's
- * cannot be set, so with no `relay` it starts again, and wait_is_overdue says when to end it.
+ * cannot be set: the thread polls in the `relay`, if it may, and is left `on_socket`.
  */
 void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int number,
                  const struct relay_job *relay);
@@ -43,8 +48,11 @@ void wait_resume(struct wait *wait, const struct memory *memory, pid_t tid, int 
 /** Whether a call is one of these waits, and is sure to go on as it was after a stop. */
 bool wait_can_be_resumed(pid_t tid, const struct blocked_call *blocked);
 
-/** Whether a wait that has just been observed needs a stop, to end when it would have. */
-bool wait_is_overdue(const struct wait *wait);
+/** At the stop for the entry to a call. One that is `on_socket` must have both of its stops. */
+void wait_enter(struct wait *wait, pid_t tid, const struct regs *regs);
+
+/** For an entered wait that is `on_socket` and past its deadline: whether it would have ended. */
+bool wait_has_expired(const struct wait *wait, pid_t tid);
 
 /** Whether a stopped thread is in one of these waits, which a handler would now make fail. */
 bool wait_is_fragile(const struct regs *regs);
