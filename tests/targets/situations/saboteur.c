@@ -3,6 +3,7 @@
  * process just before number KILL_AT. While the file STALL_WHILE exists, writes to a session wait,
  * and so does the making of one. While STALL_INFLATE_WHILE exists, decompression waits.
  * While STALL_EXE_WHILE does, so does the first look at a process's executable after opening it.
+ * While STALL_EVENT_WHILE does, so does the request for a new child's id.
  */
 #include <dlfcn.h>
 #include <limits.h>
@@ -10,6 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static void count_change(void)
@@ -51,19 +54,27 @@ static void pass_exe(const char *path, int opens)
     was_opened |= opens;
 }
 
+static void pass_syscall(long number, long request)
+{
+    if (number == SYS_ptrace)
+        count_change();
+    if (number == SYS_ptrace && request == PTRACE_GETEVENTMSG)
+        wait_at("STALL_EVENT_WHILE");
+}
+
 /* An assembler name of its own frees the wrapper from the prototype in libc's headers. */
 #define WRAP(name, before)                                                           \
-    long wrap_##name(long a, long b, long c, long d, long e, long f) __asm__(#name); \
-    long wrap_##name(long a, long b, long c, long d, long e, long f)                 \
+    long wrap_##name(long a, long b, long c, long d, long e, long f, long g) __asm__(#name); \
+    long wrap_##name(long a, long b, long c, long d, long e, long f, long g)                 \
     {                                                                                \
         static long (*real)(long, ...);                                              \
         if (!real)                                                                   \
             real = dlsym(RTLD_NEXT, #name);                                          \
         before;                                                                      \
-        return real(a, b, c, d, e, f);                                               \
+        return real(a, b, c, d, e, f, g);                                               \
     }
 
-WRAP(ptrace, count_change())
+WRAP(syscall, pass_syscall(a, b))
 WRAP(process_vm_writev, count_change())
 WRAP(pwrite, count_change(); stall(a))
 WRAP(write, stall(a))
