@@ -1,5 +1,6 @@
 """Attaching to programs that are execing, ending, inside vfork, or wanted by another ptracer."""
 
+import os
 import fcntl
 import shutil
 import signal
@@ -118,6 +119,26 @@ def test_it_forks_while_it_is_armed(engine, scale):
 def test_it_exits_while_it_forks():
     with elusive("exits_while_it_forks", under=["-q", "--no-inject", *TRACED]) as target:
         target.ask()
+
+
+def test_it_is_killed_while_its_fork_is_served():
+    def sleeps():
+        return status_of(child)["voluntary_ctxt_switches"]
+
+    gate = Path("gate").resolve()
+    with elusive("killed_as_it_forks") as target:
+        with attach(target, "--no-inject", *TRACED, env=sabotaged(STALL_EVENT_WHILE=gate)):
+            target.send()
+            child = int(target.read_line())
+            gate.touch()
+            target.send()
+            wait_until(lambda: gate.stat().st_size, "the stop for the fork")
+            before = sleeps()
+            os.kill(child, signal.SIGKILL)
+            wait_until(lambda: sleeps() != before, "the stop for the exit")
+            gate.unlink()
+            target.answer()
+    assert [call.fn for call in calls()] == ["traced_leaf"]
 
 
 def test_an_unfollowed_child_still_ignores_sigtrap(engine):

@@ -283,8 +283,10 @@ void family_serve_last_birth(struct thread *parent)
 void family_serve_birth(struct thread *parent, struct stop stop)
 {
     pid_t tid = tracee_event_tid(parent->tid);
-    if (tid && tracee_regs(parent->tid, &parent->regs))
-        claim(parent, tid);
+    /* Killed meanwhile, it goes on to the stop for its exit, where the child will be found. */
+    if (!tracee_regs(parent->tid, &parent->regs) || stop_peek(parent->tid).kind != stop.kind)
+        return;
+    claim(parent, tid);
     parent->in_vfork = stop.kind == STOP_VFORK;
     thread_resume(parent, 0);
 }

@@ -146,6 +146,8 @@ class Tracer:
     def __exit__(self, failure: object, *_: object) -> None:
         if not failure:
             self.detach()
+        elif not self._ended:
+            self.send_signal(signal.SIGKILL)  # if it is stopped or stalled, its target cannot end
 
 
 def attach(target: Target | int, *args: object, **options: Any) -> Tracer:

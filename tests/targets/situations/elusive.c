@@ -184,6 +184,23 @@ SCENARIO(exits_while_it_forks)
     }
 }
 
+/* The child says its id, and forks at the next request. It is killed, and its own child is not. */
+SCENARIO(killed_as_it_forks)
+{
+    REQUIRE(prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+    while (next_round()) {
+        int status;
+        pid_t child = fork();
+        if (child == 0) {
+            print_line("%d", getpid());
+            read_request();
+            _exit(fork() == 0 && traced_leaf(1) != mix(1));
+        }
+        REQUIRE(waitpid(child, &status, 0) == child && status == SIGKILL);
+        REQUIRE(wait(&status) > 0 && status == 0);
+    }
+}
+
 static int call_as_a_process(void *unused)
 {
     while (!unused && traced_leaf(1) == mix(1))
