@@ -269,3 +269,83 @@ def test_a_vector_whose_place_depends_on_the_options(compiler, flags):
     [call] = traced(program, "-a", "-P", "take")
     assert all(map(is_right_or_unavailable, call.args["v"] or [], [1, 2, 3, 4]))
     assert (call.args["x"], call.args["z"], call.ret) == (5, 6, 16)
+
+
+@pytest.mark.parametrize("level", [0, 2])
+def test_rust_arguments_that_move_up_into_dropped_ones(level):
+    program = build_text("shifted.rs", """
+        union Word { n: u64 }
+        #[inline(never)]
+        fn array(text: Box<str>, fixed: u64, bytes: [u8; 3], a: u64, b: u64) {
+            println!("{:?}", (text, fixed, bytes, a, b));
+        }
+        #[inline(never)]
+        fn unplaced(fixed: u64, word: Word, a: u64) {
+            println!("{} {} {}", fixed, unsafe { word.n }, a);
+        }
+        fn main() {
+            let n = std::env::args().count() as u64;
+            array("bx".into(), 7, [n as u8, 2, 3], n + 10, n + 20);
+            unplaced(7, Word { n }, n + 10);
+        }""", f"-Copt-level={level}")
+    array, unplaced = traced(program, "-A", "shifted::array@text,fixed,a,b",
+                             "-A", "shifted::unplaced@fixed,a")
+    true = {"text": "bx", "fixed": 7, "a": 11, "b": 21}
+    assert is_right_or_unavailable(array.args, true) if level else array.args == true
+    assert is_right_or_unavailable(unplaced.args, {"fixed": 7, "a": 11})
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "clang++"])
+def test_c_arguments_that_move_up_into_dropped_ones(compiler):
+    program = build_text("shifted.cc" if "++" in compiler else "shifted.c", """
+        struct head { long n; int rest[0]; };
+        volatile long sink;
+        __attribute__((noinline)) void keep(long *p) { sink = (long)p; sink = *p; }
+        static __attribute__((noinline)) void take(long fixed, struct head head, long a) {
+            keep(&fixed); sink = head.n; sink = a;
+        }
+        int main(int n, char **v) { struct head head = {n}; take(7, head, n + 10); }""",
+                         compiler=compiler)
+    [call] = traced(program, "-A", "take@fixed,a")
+    assert call.args["fixed"] in (7, None) and call.args["a"] == 11
+
+
+@pytest.mark.parametrize("compiler, dwarf", [("gcc", 5), ("clang", 5), ("clang", 4)])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_structs_that_clang_passes_unlike_gcc(compiler, dwarf, level):
+    program = build_text("unlike.c", """
+        #define APART __attribute__((noinline))
+        typedef int loose __attribute__((aligned(1)));
+        struct counter { _Atomic int hits; int id; };
+        struct askew { char tag; loose n; };
+        struct pair { int a, b; };
+        struct odd { long n[3]; };
+        struct wide { _Atomic struct { long a, b; } both; long z; };
+        APART struct counter make(int id, int hits) { return (struct counter){hits, id}; }
+        APART int use(struct counter c, int x) { return c.id + x; }
+        APART int ignore(struct counter c, int x) { return x + 1; }
+        APART long wide(struct odd odd, struct wide w, int x) { return odd.n[0] + w.z + x; }
+        APART int whole(_Atomic struct pair p, int x) { struct pair q = p; return q.b + x; }
+        APART int scalar(_Atomic int n, int x) { return n + x; }
+        APART struct askew make_askew(int n) { return (struct askew){'a', n}; }
+        APART int use_askew(struct askew s, int x) { return s.n + x; }
+        int main(int n, char **v) {
+            static struct wide w = {.z = 3};
+            _Atomic struct pair p = (struct pair){n, 2};
+            return use(make(n + 4, n + 8), n + 6) + whole(p, n + 6) + scalar(n, n + 6) +
+                   use_askew(make_askew(n + 1), n + 6) + ignore(make(5, 9), n + 6) +
+                   wide((struct odd){{n}}, w, n + 6) != 57;
+        }""", level, f"-gdwarf-{dwarf}", compiler=compiler)
+    counter, askew = {"hits": 9, "id": 5}, {"tag": ord("a"), "n": 2}
+    true = {"make": {"id": 5, "hits": 9, "ret": counter}, "use": {"c": counter, "x": 7, "ret": 12},
+            "whole": {"p": {"a": 1, "b": 2}, "x": 7, "ret": 9},
+            "scalar": {"n": 1, "x": 7, "ret": 8}, "ignore": {"c": counter, "x": 7, "ret": 8},
+            "wide": {"odd": {"n": [1, 0, 0]}, "w": {"both": {"a": 0, "b": 0}, "z": 3}, "x": 7,
+                     "ret": 11},
+            "make_askew": {"n": 2, "ret": askew}, "use_askew": {"s": askew, "x": 7, "ret": 9}}
+    shown = {call.fn: {**call.args, "ret": call.ret}
+             for call in traced(program, "-a", "-P", ";".join(true))}
+    for name in true:
+        assert is_right_or_unavailable(shown[name], true[name]), (name, shown[name])
+    certain = true if compiler == "gcc" else ["scalar", *["make", "use"] * (dwarf == 5)]
+    assert all(shown[name] == true[name] for name in certain), shown

@@ -90,12 +90,34 @@ static bool is_quad_float(const struct ctype *type)
     return type->kind == CTYPE_FLOAT && type->size == 16 && !type->is_extended;
 }
 
+static bool is_clang(enum abi_dialect dialect)
+{
+    return dialect == ABI_CLANG || dialect == ABI_OLD_CLANG;
+}
+
+/** clang keeps an atomic aggregate or member in memory. Later versions may come to follow gcc. */
+static enum word_class atomic_class(enum abi_dialect dialect)
+{
+    return dialect == ABI_OLD_CLANG ? CLASS_MEMORY : CLASS_UNKNOWN;
+}
+
+/** Whether it is aligned depends on whether its typedef counts, as it does to some clangs. */
+static bool is_aligned_in_dispute(const struct ctype *type, uint64_t offset)
+{
+    return type->typedef_alignment && type->alignment &&
+           !(offset % type->typedef_alignment) != !(offset % type->alignment);
+}
+
 static void classify_at(struct classes *classes, const struct ctype *type, uint64_t offset)
 {
     /* Compilers differ over an empty array, and treat [] unlike [0], which look alike here. */
     bool is_empty_array = type->kind == CTYPE_ARRAY && !type->count;
     if (type->kind == CTYPE_OPAQUE || is_empty_array || offset + type->size > WORDS * ABI_WORD) {
         merge(classes, offset, CLASS_UNKNOWN);
+    } else if (is_clang(classes->dialect) && type->is_atomic) {
+        merge(classes, offset, atomic_class(classes->dialect));
+    } else if (is_clang(classes->dialect) && is_aligned_in_dispute(type, offset)) {
+        classes->is_askew = true;
     } else if (type->kind == CTYPE_STRUCT) {
         /* Merging depends on the order, so a part is settled before it joins the whole. */
         struct classes part = {.dialect = classes->dialect};
@@ -147,7 +169,11 @@ static struct classes classify(const struct ctype *type, enum abi_dialect dialec
         return all_of(CLASS_UNKNOWN);
     if (type->size > WORDS * ABI_WORD)
         return all_of(is_wide_vector(type) ? CLASS_UNKNOWN : CLASS_MEMORY);
-    struct classes classes = {.dialect = is_quad_float(type) ? ABI_STANDARD : dialect};
+    /* clang rounds up the size and the alignment of an atomic struct, which DWARF does not show. */
+    bool is_scalar = type->kind != CTYPE_STRUCT && type->kind != CTYPE_COMPLEX;
+    if (is_clang(dialect) && type->is_atomic && !is_scalar)
+        return all_of(CLASS_UNKNOWN);
+    struct classes classes = {.dialect = is_scalar ? ABI_STANDARD : dialect};
     classify_at(&classes, type, 0);
     enum word_class *words = classes.words;
     if (words[0] == CLASS_UNKNOWN || words[1] == CLASS_UNKNOWN)

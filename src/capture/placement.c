@@ -4,8 +4,9 @@
  * compiler that sees every caller:
  *
  *   gcc    changes only clones, which it renames, but says nothing of attributes such as ms_abi.
- *   LLVM   changes any local function, with no sign of it, and even to an exported one passes
- *          nothing for a parameter that it never uses.
+ *   LLVM   changes any local function, and keeps its name, and even to an exported one passes
+ *          nothing for a parameter that it never uses. From version 15, it marks a function that
+ *          has lost a parameter or its result.
  *   rustc  says nothing of extern "C", or of repr(C), which changes how a struct is passed.
  *
  * So the convention is used where it is certain or borne out, and otherwise what DWARF tracks.
@@ -53,25 +54,56 @@ static bool untracked_code_refutes(struct inquiry *inquiry, const struct placeme
     return !is_all_in_frame && code_refutes(inquiry, usual);
 }
 
+/** Before DWARF 5, nothing says that a member is _Atomic, for which clang avoids registers. */
+static bool code_refutes_structs(struct inquiry *inquiry, const struct placement *usual)
+{
+    const struct prototype *prototype = inquiry->prototype;
+    bool has_one = prototype->result->kind == CTYPE_STRUCT && !usual->rest.result_at_entry.count;
+    for (size_t i = 0; i < prototype->count; i++)
+        has_one |= prototype->parameters[i].type->kind == CTYPE_STRUCT &&
+                   location_registers(usual->parameters[i]);
+    if (!has_one || prototype->language != LANGUAGE_C || prototype->is_variadic)
+        return false;
+    return code_refutes(inquiry, usual) ||
+           (abi_knows_stack(&usual->rest) &&
+            usage_strays(&inquiry->usage, usual->parameters, prototype->count));
+}
+
 /** For a function whose convention the compiler could not change unasked. */
 static bool has_asked_for_another(struct inquiry *inquiry, const struct placement *usual)
 {
     const struct prototype *prototype = inquiry->prototype;
     if (prototype->llvm_version)
-        return !prototype->is_optimised && dwarf_refutes(inquiry, usual);
+        return (!prototype->is_optimised && dwarf_refutes(inquiry, usual)) ||
+               code_refutes_structs(inquiry, usual);
     return dwarf_refutes(inquiry, usual) ||
            (!prototype->is_optimised && untracked_code_refutes(inquiry, usual));
 }
 
+/** Whether the code uses a parameter's place, and DWARF has no other one there to explain that. */
+static bool is_used_unexplained(struct inquiry *inquiry, size_t index, const struct piece *piece)
+{
+    for (size_t i = 0; i < inquiry->prototype->count; i++)
+        if (i != index && location_registers(inquiry->tracked[i]) & piece_registers(piece))
+            return false;
+    return usage_reads(&inquiry->usage, piece);
+}
+
 /** The pieces of the convention that DWARF confirms, or that the code is seen to use. */
-static struct location borne_out(struct inquiry *inquiry, size_t index, struct location usual)
+static struct location borne_out(struct inquiry *inquiry, size_t index, struct location usual,
+                                 bool trusts_use)
 {
     struct piece *pieces = ARENA_NEW(inquiry->arena, struct piece, usual.count);
     struct location kept = {pieces, 0, VALUE_OPTIMISED_OUT};
-    for (size_t i = 0; i < usual.count; i++)
-        if (tracked_verdict(inquiry->tracked[index], &usual.pieces[i]) == VERDICT_AGREES ||
-            usage_reads(&inquiry->usage, &usual.pieces[i]))
-            pieces[kept.count++] = usual.pieces[i];
+    for (size_t i = 0; i < usual.count; i++) {
+        const struct piece *piece = &usual.pieces[i];
+        enum verdict verdict = tracked_verdict(inquiry->tracked[index], piece);
+        /* On the stack, it would be used just the same if it lay a word further on. */
+        bool may_be_shifted = verdict == VERDICT_DIFFERS && piece->kind == PIECE_FRAME;
+        if (verdict == VERDICT_AGREES ||
+            (trusts_use && !may_be_shifted && is_used_unexplained(inquiry, index, piece)))
+            pieces[kept.count++] = *piece;
+    }
     return kept;
 }
 
@@ -110,12 +142,24 @@ static bool is_in_order(const struct location *tracked, size_t count)
     return true;
 }
 
+/**
+ * Later arguments move up into the places of one that is dropped. So that all the places are used
+ * shows that none was dropped only if every argument has a place, and no others are used.
+ */
+static bool use_shows_all_passed(struct inquiry *inquiry, const struct placement *usual)
+{
+    if (!abi_knows_registers(&usual->rest) || !abi_knows_stack(&usual->rest))
+        return inquiry->prototype->has_dropped_nothing;
+    return !code_refutes(inquiry, usual);
+}
+
 /** Cuts the convention's places down to what is passed, and returns whether it is kept. */
 static bool weigh_for_llvm(struct inquiry *inquiry, struct placement *placement)
 {
     const struct prototype *prototype = inquiry->prototype;
     bool is_exported = !inquiry->function->is_local && !inquiry->function->is_clone;
     bool differs = dwarf_refutes(inquiry, placement), is_intact = !differs;
+    bool trusts_use = is_exported || use_shows_all_passed(inquiry, placement);
     for (size_t i = 0; i < prototype->count; i++) {
         const struct parameter *parameter = &prototype->parameters[i];
         struct location usual = placement->parameters[i];
@@ -123,7 +167,7 @@ static bool weigh_for_llvm(struct inquiry *inquiry, struct placement *placement)
             drop_unused_copies(inquiry, i);
         if (!usual.count)
             continue;
-        placement->parameters[i] = borne_out(inquiry, i, usual);
+        placement->parameters[i] = borne_out(inquiry, i, usual, trusts_use);
         is_intact &=
             placement->parameters[i].count == usual.count &&
             (parameter->tracking == TRACKING_FIXED || parameter->tracking == TRACKING_LISTED);

@@ -4,7 +4,9 @@
 #include <fnmatch.h>
 
 enum {
-    PARAMETERS_MAX = 256
+    PARAMETERS_MAX = 256,
+    LLVM_THAT_MARKS = 15,  /* a function that it has dropped something from */
+    RUSTC_THAT_MARKS = 73, /* the first that cannot be built with an older LLVM */
 };
 
 /** A parameter as it was declared, and as one body of code has it, if that does. */
@@ -216,6 +218,14 @@ static bool has_own_convention(struct source *source, const struct unit *unit)
     return die_number(&source->die, DW_AT_calling_convention, DW_CC_normal) > DW_CC_nocall;
 }
 
+static bool has_dropped_nothing(struct source *source, const struct unit *unit)
+{
+    bool would_mark = unit->language == LANGUAGE_RUST ? unit->rust_version >= RUSTC_THAT_MARKS
+                                                      : unit->llvm_version >= LLVM_THAT_MARKS;
+    return would_mark &&
+           die_number(&source->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_nocall;
+}
+
 static bool read_prototype(const struct function *function, struct source *source,
                            struct arena *arena, struct prototype *out)
 {
@@ -230,6 +240,7 @@ static bool read_prototype(const struct function *function, struct source *sourc
                                                                                 : unit->language,
         .has_locations = source->describes_code,
         .has_own_convention = has_own_convention(source, unit),
+        .has_dropped_nothing = has_dropped_nothing(source, unit),
         .llvm_version = unit->llvm_version,
     };
     bool is_old_style = home->is_plain_c && !die_flag(&origin, DW_AT_prototyped);

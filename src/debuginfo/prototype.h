@@ -43,7 +43,8 @@ struct prototype {
     bool has_locations;
     bool is_optimised; /* or may be */
     bool has_own_convention;
-    unsigned llvm_version; /* 0 for another compiler */
+    bool has_dropped_nothing; /* LLVM would have said so if it had */
+    unsigned llvm_version;    /* 0 for another compiler */
 };
 
 struct images {

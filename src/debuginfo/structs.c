@@ -47,6 +47,13 @@ bool member_read(const struct draft *draft, Dwarf_Die *die, struct member *membe
     return member->bit_size <= 128 && member->bit_offset / 8 <= draft->type->size;
 }
 
+/** An atomic that one instruction can handle is aligned to its size. */
+static uint64_t alignment_as_member(const struct ctype *type)
+{
+    bool is_one_access = type->size && type->size <= 2 * WORD && !(type->size & (type->size - 1));
+    return type->is_atomic && is_one_access ? type->size : type->alignment ?: 1;
+}
+
 /* DWARF states an alignment only if the source did, and never says that a struct is packed. */
 static void infer_alignment(struct ctype *type)
 {
@@ -55,7 +62,7 @@ static void infer_alignment(struct ctype *type)
     type->alignment = 1;
     for (size_t i = 0; i < type->count; i++) {
         const struct member *member = &type->members[i];
-        uint64_t start = member->bit_offset / 8, own = member->type->alignment ?: 1;
+        uint64_t start = member->bit_offset / 8, own = alignment_as_member(member->type);
         while (own > 1 && ((!member->bit_size && start % own) || type->size % own))
             own /= 2;
         type->alignment = own > type->alignment ? own : type->alignment;

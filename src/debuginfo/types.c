@@ -32,11 +32,39 @@ bool type_peel(Dwarf_Die *entry)
     return true;
 }
 
+static struct ctype *new_type(struct debug *debug, struct ctype model)
+{
+    return arena_copy(&debug->image->arena, &model, sizeof model);
+}
+
+/** `type`, with what the typedefs and qualifiers from `entry` on do to the way it is passed. */
+static const struct ctype *qualified(struct debug *debug, Dwarf_Die *owner, Dwarf_Die entry,
+                                     const struct ctype *type)
+{
+    bool is_atomic = false;
+    uint64_t alignment = 0;
+    for (int steps = 0; steps < NESTING_MAX && is_qualifier(dwarf_tag(&entry)); steps++) {
+        is_atomic |= dwarf_tag(&entry) == DW_TAG_atomic_type;
+        alignment = alignment ?: die_number(&entry, DW_AT_alignment, 0);
+        if (!die_reference(&entry, DW_AT_type, &entry))
+            break;
+    }
+    /* Before DWARF 5, clang states a typedef's alignment only on the members that have it. */
+    if (!alignment && dwarf_tag(owner) == DW_TAG_member)
+        alignment = die_number(owner, DW_AT_alignment, 0);
+    if (!is_atomic && (!alignment || alignment == type->alignment))
+        return type;
+    struct ctype *copy = new_type(debug, *type);
+    copy->is_atomic = is_atomic;
+    copy->typedef_alignment = alignment;
+    return copy;
+}
+
 static const struct ctype *referred_type(struct debug *debug, Dwarf_Die *die, int depth)
 {
     Dwarf_Die entry;
     if (die_reference(die, DW_AT_type, &entry))
-        return convert(debug, entry, depth);
+        return qualified(debug, die, entry, convert(debug, entry, depth));
     if (!dwarf_hasattr_integrate(die, DW_AT_type))
         return &void_type;
     debug_warn(debug, die);
@@ -56,11 +84,6 @@ const struct ctype *part_type(const struct draft *draft, Dwarf_Die *die)
 static bool is_number_size(uint64_t size)
 {
     return size && size <= 16 && !(size & (size - 1));
-}
-
-static struct ctype *new_type(struct debug *debug, struct ctype model)
-{
-    return arena_copy(&debug->image->arena, &model, sizeof model);
 }
 
 static void make_float(struct ctype *type, const char *name)
@@ -249,6 +272,7 @@ static void convert_array(const struct draft *draft)
         array->size = counts[i] * element->size;
         array->alignment = element->alignment;
         array->is_uninhabited = element->is_uninhabited && counts[i];
+        array->rust_version = debug_unit(draft->debug, draft->entry)->rust_version;
         array->may_be_packed = element->may_be_packed;
         array->is_immovable = element->is_immovable;
         array->may_be_immovable = element->may_be_immovable;

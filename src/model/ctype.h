@@ -1,5 +1,6 @@
 /*
- * A type as the target's source declares it, with its layout. Typedefs and qualifiers are gone.
+ * A type as the target's source declares it, with its layout. Typedefs and qualifiers are gone,
+ * but for what they do to the way it is passed.
  * Plans are compiled from these; what a trace keeps is the simpler `struct type`.
  */
 #pragma once
@@ -59,19 +60,21 @@ struct ctype {
     enum ctype_kind kind;
     const char *name; /* for messages */
     uint64_t size, alignment;
+    uint64_t typedef_alignment; /* what a typedef of it asks for instead, or 0 */
 
     bool is_signed, is_character, is_flags;
     enum type_display display; /* of an integer that is not a character */
     bool is_extended;          /* a float in the x87 format */
     bool has_unknown_width;    /* an integer whose upper bits may be padding */
     bool is_reference;
+    bool is_atomic;
     bool is_vector; /* an array that the processor has registers for */
     bool is_union;
     bool may_be_packed; /* nothing in its layout shows that it needs all of `alignment` */
     bool is_immovable;  /* a C++ class that cannot be copied bit by bit */
     bool may_be_immovable;
     bool is_uninhabited;   /* a Rust type that has no values */
-    unsigned rust_version; /* of a struct: the N of the rustc 1.N that laid it out, or 0 */
+    unsigned rust_version; /* of an aggregate: the N of the rustc 1.N that laid it out, or 0 */
 
     enum pointee pointee;
     const struct ctype *target; /* the element; for a pointer or a slice, see ctype_target */
