@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([ptracer], [0.2.0])
+AC_INIT([ptracer], [0.2.1])
 AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([autotools])
 AC_CONFIG_MACRO_DIRS([m4])
