@@ -228,11 +228,12 @@ static struct error *await_own_memory(pid_t pid)
     return error_new("it shares its memory with its parent");
 }
 
-/* The search takes long among many processes, so it comes before the threads are held. */
+/* The searches take long among many processes or descriptors, so they come before the hold. */
 static struct error *arm_seized(struct space *space, pid_t pid)
 {
     pid_list sharers = {0};
     find_sharers(pid, &sharers);
+    space->memory.is_lazy |= procfs_has_open(space->memory.tid, "anon_inode:[userfaultfd]");
     struct error *err = space_arm(space, &sharers);
     vec_free(&sharers);
     return err;

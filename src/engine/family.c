@@ -169,6 +169,7 @@ static void space_inherit(struct space *space, const struct space *from, uint64_
     space->has_go = from->has_go;
     space->handles_trap = from->handles_trap;
     space->may_heal = from->may_heal;
+    space->memory.is_lazy = from->memory.is_lazy;
     space->version = from->version;
     space->changes = from->changes;
     space->gate = from->gate;

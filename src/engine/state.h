@@ -140,6 +140,7 @@ struct space {
     bool has_go;
     bool handles_trap; /* the program has had a handler of its own for SIGTRAP */
     bool may_heal;
+    bool dispatches;   /* a thread has asked to handle its own system calls */
     bool is_stirring;  /* it has had a hit or a signal since its sleepers were observed */
     uint64_t version;  /* the engine's, when its probes were last placed */
     uint64_t armed_at; /* `changes` when the guard and the hooks were all in */

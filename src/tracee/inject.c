@@ -158,6 +158,8 @@ struct error *inject_syscall(const struct memory *memory, const struct gate *gat
     for (unsigned i = 0; i < COUNT(call); i++)
         call[i] = injection->call[i] +
                   (injection->pointers >> i & 1 ? arch_sp(&own) - GUARD_GATE_CLEARANCE : 0);
+    if (tracee_dispatch(tid) == DISPATCH_BLOCKING)
+        return error_numbered(EPERM, "the program handles its own system calls");
     if (!is_allowed(tid, gate->address, call, injection->undo))
         return error_numbered(EPERM,
                               "a seccomp filter might forbid the system calls that this takes");

@@ -16,7 +16,7 @@ struct error *memory_open(pid_t tid, struct memory *out)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    *out = (struct memory){open(path, O_RDWR | O_CLOEXEC), tid};
+    *out = (struct memory){open(path, O_RDWR | O_CLOEXEC), .tid = tid};
     return out->fd < 0 ? error_errno("cannot open %s", path) : NULL;
 }
 
@@ -39,6 +39,9 @@ size_t memory_peek(const struct memory *memory, remote_addr from, void *into, si
 
 size_t memory_read_some(const struct memory *memory, remote_addr from, void *into, size_t size)
 {
+    /* process_vm_readv would wait for the page, and so for a thread that may be waiting for us. */
+    if (memory->is_lazy)
+        size = memory_peek(memory, from, into, size);
     struct iovec remote = remote_iovec(from, size);
     ssize_t got = process_vm_readv(memory->tid, &(struct iovec){into, size}, 1, &remote, 1, 0);
     if (got >= 0)
@@ -56,7 +59,8 @@ static size_t read_batch(const struct memory *memory, struct memory_piece *piece
         local[i] = (struct iovec){pieces[i].into, pieces[i].size};
         remote[i] = remote_iovec(pieces[i].from, pieces[i].size);
     }
-    ssize_t got = process_vm_readv(memory->tid, local, count, remote, count, 0);
+    ssize_t got =
+        memory->is_lazy ? -1 : process_vm_readv(memory->tid, local, count, remote, count, 0);
     if (got < 0) {
         pieces->got = memory_read_some(memory, pieces->from, pieces->into, pieces->size);
         return 1;

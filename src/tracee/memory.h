@@ -8,8 +8,9 @@
 #include <sys/types.h>
 
 struct memory {
-    int fd;    /* /proc/PID/mem, which stays bound to this address space */
-    pid_t tid; /* a live thread of it */
+    int fd;       /* /proc/PID/mem, which stays bound to this address space */
+    pid_t tid;    /* a live thread of it */
+    bool is_lazy; /* it uses userfaultfd: a page that has yet to be filled counts as unreadable */
 };
 
 MUST_USE struct error *memory_open(pid_t tid, struct memory *out);

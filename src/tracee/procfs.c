@@ -110,6 +110,22 @@ void procfs_processes(pid_list *out)
     list_ids("/proc", out);
 }
 
+bool procfs_has_open(pid_t tid, const char *name)
+{
+    char path[32], link[64];
+    snprintf(path, sizeof path, "/proc/%d/fd", tid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return false;
+    bool found = false;
+    for (struct dirent *entry; !found && (entry = readdir(folder));) {
+        ssize_t length = readlinkat(dirfd(folder), entry->d_name, link, sizeof link);
+        found = length == (ssize_t)strlen(name) && memcmp(link, name, length) == 0;
+    }
+    closedir(folder);
+    return found;
+}
+
 pid_t procfs_live_thread(pid_t pid)
 {
     if (procfs_is_alive(pid))

@@ -53,6 +53,9 @@ bool procfs_threads(pid_t pid, pid_list *out);
 /** Replaces `out` with every process. */
 void procfs_processes(pid_list *out);
 
+/** Whether a descriptor is open on a file of that name, which must be short. */
+bool procfs_has_open(pid_t tid, const char *name);
+
 /** A thread of the process that has not exited, or 0. */
 pid_t procfs_live_thread(pid_t pid);
 

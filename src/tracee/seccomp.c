@@ -101,7 +101,7 @@ uint32_t seccomp_evaluate(const struct sock_filter *program, size_t length,
 bool seccomp_allows(pid_t tid, const uint64_t call[7], remote_addr pc)
 {
     struct status status;
-    if (!procfs_status(tid, &status))
+    if (!procfs_status(tid, &status) || tracee_dispatch(tid) == DISPATCH_BLOCKING)
         return false;
     if (seccomp_is_as_ours(&status))
         return true;

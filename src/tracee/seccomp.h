@@ -14,7 +14,8 @@ bool seccomp_is_as_ours(const struct status *status);
 
 /**
  * For a stopped thread and `call`, a number and six arguments, made from `pc`. Reading a filter
- * needs CAP_SYS_ADMIN; what cannot be read is taken to forbid the call.
+ * needs CAP_SYS_ADMIN; what cannot be read is taken to forbid the call. So is a thread's
+ * dispatch of its own system calls, while that blocks them.
  */
 bool seccomp_allows(pid_t tid, const uint64_t call[7], remote_addr pc);
 

@@ -165,6 +165,23 @@ remote_addr tracee_rseq(pid_t tid)
     return configuration.rseq_abi_pointer;
 }
 
+enum dispatch tracee_dispatch(pid_t tid)
+{
+    const long get_config = 0x4211; /* PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG */
+    struct {
+        uint64_t mode;
+        remote_addr selector, start, length;
+    } config = {0};
+    uint8_t word[sizeof(long)];
+    request(get_config, tid, sizeof config, (uintptr_t)&config);
+    if (!config.mode)
+        return DISPATCH_OFF;
+    bool lets_through =
+        request(PTRACE_PEEKDATA, tid, config.selector & -sizeof word, (uintptr_t)word) == 0 &&
+        !word[config.selector % sizeof word];
+    return lets_through ? DISPATCH_IDLE : DISPATCH_BLOCKING;
+}
+
 long tracee_filter(pid_t tid, unsigned index, void *into)
 {
     return request(PTRACE_SECCOMP_GET_FILTER, tid, index, (uintptr_t)into);

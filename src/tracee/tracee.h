@@ -57,5 +57,14 @@ bool tracee_enters_syscall(pid_t tid);
 /** Where the thread's `struct rseq` is, or 0. */
 remote_addr tracee_rseq(pid_t tid);
 
+/** Whether the program has its own system calls turned into SIGSYS, as Wine does. */
+enum dispatch {
+    DISPATCH_OFF, /* or the kernel is older than 6.4, and does not say */
+    DISPATCH_IDLE,
+    DISPATCH_BLOCKING,
+};
+
+enum dispatch tracee_dispatch(pid_t tid);
+
 /** Copies seccomp filter `index`, and returns its length, or -1 with errno set. */
 long tracee_filter(pid_t tid, unsigned index, void *into);

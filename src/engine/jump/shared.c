@@ -123,6 +123,10 @@ static struct error *add_lanes(struct space *space, size_t count)
 static const char *ring_refusal(const struct thread *thread)
 {
     const struct space *space = thread_space(thread);
+    if (space->memory.is_lazy)
+        return "the program fills its own pages, and a stub could wait for one for ever";
+    if (space->dispatches || tracee_dispatch(thread->tid) != DISPATCH_OFF)
+        return "the program handles its own system calls";
     size_t count;
     const uint64_t(*calls)[7] = arch_stub_syscalls(&count);
     struct status status;

@@ -103,7 +103,8 @@ static bool leads_to(struct image *image, file_addr at, file_addr target)
 /* A hook in syscall(2) itself would slow every futex that goes that way. */
 static void add_raw_calls(struct shelved *entry, struct bytes code, file_addr start)
 {
-    static const long numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_seccomp};
+    static const long numbers[] = {SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_seccomp,
+                                   SYS_userfaultfd};
     file_addr target = raw_target(entry->image);
     code_matches moves = {0};
     for (size_t i = 0; target && i < COUNT(numbers); i++)

@@ -1,6 +1,7 @@
 #include "engine/trap/syscalls.h"
 
 #include "engine/family.h"
+#include "engine/jump/jump.h"
 #include "engine/stops.h"
 #include "engine/trap/actions.h"
 #include "engine/trap/guard.h"
@@ -198,6 +199,10 @@ static bool asks_for_filter(const struct thread *thread)
 
 static bool serve_prctl(struct thread *thread)
 {
+    if ((int)argument(thread, 0) == PR_SET_SYSCALL_USER_DISPATCH && argument(thread, 1)) {
+        thread_space(thread)->dispatches = true;
+        guard_forbid_healing(thread_space(thread));
+    }
     /* We could no longer clean the children that it forks. */
     return (int)argument(thread, 0) == PR_SET_DUMPABLE && argument(thread, 1) == 0 &&
            !permission_is_full() &&
@@ -221,6 +226,10 @@ static bool serve(struct thread *thread, const struct site *site)
         return serve_exec(thread, site, AT_FDCWD, argument(thread, 0));
     case SYS_execveat:
         return serve_exec(thread, site, (int)argument(thread, 0), argument(thread, 1));
+    case SYS_userfaultfd:
+        thread_space(thread)->memory.is_lazy = true;
+        jump_distrust(thread_space(thread));
+        return false;
     case SYS_prctl:
         return serve_prctl(thread);
     default:
@@ -250,8 +259,9 @@ bool syscalls_serve(struct thread *thread, const struct site *site)
 {
     long number = arch_syscall_ahead(&thread->regs);
     bool filters = asks_for_filter(thread);
-    bool expected = thread->in_raw_call &&
-                    (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction || filters);
+    bool expected =
+        thread->in_raw_call && (number == SYS_rt_sigprocmask || number == SYS_rt_sigaction ||
+                                number == SYS_userfaultfd || filters);
     if (filters)
         guard_forbid_healing(thread_space(thread));
     bool resumed = serve(thread, site);
