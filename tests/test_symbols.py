@@ -45,6 +45,20 @@ def test_patterns_sizes_and_files_choose():
     assert call.fn == "main"
 
 
+def test_a_word_that_is_part_of_names_gets_the_pattern_that_finds_them():
+    program = build_text("verbs.c", """
+        void comma(void) {}
+        void getCommand(void) {}
+        int main(void) { return __builtin_puts(""); }""", "-O0")
+    for word, pattern in ("Command", ".*Command"), ("put@plt", ".*put@plt"):
+        assert f"'{pattern}' finds a part" in ptracer("list", program, word, status=2).err
+        assert listed("--names", program, pattern)
+    with Target(build("counter.c")) as target:
+        said = ptracer("list", "-p", target.pid, "etaddrinf", status=2).err
+        assert "'.*etaddrinf@libc.so.6' finds a part" in said
+        assert "getaddrinfo" in listed("--names", "-p", target.pid, ".*etaddrinf@libc.so.6")
+
+
 def test_a_process_and_its_libraries():
     with Target(build("counter.c")) as target:
         text = listed("-p", target.pid, "step;strlen")

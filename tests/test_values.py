@@ -155,6 +155,13 @@ def test_a_spec_that_cannot_apply(spec, says):
     assert says in refusal(typed(), "-A", spec)
 
 
+def test_a_string_with_no_quotes_is_explained():
+    for program in typed(), untyped():
+        said = refusal(program, "-T", "walk@if:arg1 == hi")
+        assert "walk: hi in the condition: " in said and "a string goes in double quotes" in said
+    assert "quotes" not in refusal(typed(), "-A", "walk@hi")
+
+
 def test_with_no_types_a_member_is_refused_and_the_lack_is_explained():
     assert "cast it" in refusal(untyped(), "-A", "walk@arg2->name")
     assert "build it with -g" in ptracer("run", "-q", "-A", "walk", untyped()).err

@@ -94,7 +94,8 @@ static struct error *add_item(struct builder *builder, const struct item *item)
     struct shaped shaped;
     struct error *err = shape_item(builder, item, &shaped);
     if (err && !request->lenient)
-        return error_wrap(err, "%s@%s", function_name(request->function, NAME_SIMPLE), item->text);
+        return error_wrap(err, builder->is_in_condition ? "%s: %s in the condition" : "%s@%s",
+                          function_name(request->function, NAME_SIMPLE), item->text);
     if (err) {
         error_free(err);
         builder->plan->lacks_prototype |= !builder->has_prototype;
@@ -113,9 +114,11 @@ static struct error *add_items(struct builder *builder, struct items items, size
     for (size_t i = 0; i < items.len - hidden; i++)
         TRY(add_item(builder, items.items[i]));
     phase->shown = draft->fields.len;
+    builder->is_in_condition = true;
     for (size_t i = items.len - hidden; i < items.len; i++)
         if (field_index(draft, items.items[i]->key) == draft->fields.len)
             TRY(add_item(builder, items.items[i]));
+    builder->is_in_condition = false;
     return NULL;
 }
 

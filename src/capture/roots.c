@@ -271,14 +271,15 @@ static struct error *named(struct builder *builder, const char *name, struct ope
         return error_usage("no parameter or global is called '%s'; if it is a constant's name, put "
                            "it in double quotes",
                            name);
+    const char *quoting = builder->is_in_condition ? "; a string goes in double quotes" : "";
     if (builder->has_prototype) {
         AUTO_FREE char *parameters = list_parameters(builder);
-        return error_usage("no parameter or global is called '%s'; %s", name, parameters);
+        return error_usage("no parameter or global is called '%s'; %s%s", name, parameters, quoting);
     }
     AUTO_FREE char *hint = image_debug_hint(request->function->image);
     return error_usage("no global is called '%s', and its parameters' names are not known; use "
-                       "argN%s%s",
-                       name, hint ? ". " : "", hint ? hint : "");
+                       "argN%s%s%s",
+                       name, quoting, hint ? ". " : "", hint ? hint : "");
 }
 
 struct error *root_evaluate(struct builder *builder, const struct term *term,

@@ -167,8 +167,46 @@ static void list_image(struct listing *listing, const struct listed_image *liste
     vec_free(&found);
 }
 
-static struct error *no_match(const struct listed_images *images, const struct pattern *pattern)
+static bool has_name_containing(struct image *image, const struct pattern *pattern,
+                                enum name_style style)
 {
+    struct function_list all = {0};
+    if (pattern->scope == SCOPE_PLT)
+        functions_imported(image, NULL, &all);
+    else
+        functions_all(image, &all);
+    bool has_one = false;
+    for (size_t i = 0; i < all.len && !has_one; i++)
+        has_one = strstr(function_name(all.items[i], style), pattern->name);
+    vec_free(&all);
+    return has_one;
+}
+
+/** The regex for the functions that have an exact pattern in their names; NULL if none has. */
+static char *regex_for_part(const struct listing *listing, const struct listed_images *images,
+                            const struct pattern *pattern)
+{
+    vec_foreach(listed, images) {
+        const char *name = image_name(listed->image);
+        if (!pattern_covers(pattern, name, listed->is_executable, false) ||
+            !has_name_containing(listed->image, pattern, listing->style))
+            continue;
+        const char *module = pattern->scope == SCOPE_PLT   ? "plt"
+                             : pattern->scope == SCOPE_ALL ? "*"
+                             : listed->is_executable       ? pattern->module
+                                                           : pattern->module ?: name;
+        return xasprintf(".*%s%s%s", pattern->name, module ? "@" : "", module ?: "");
+    }
+    return NULL;
+}
+
+static struct error *no_match(const struct listing *listing, const struct listed_images *images,
+                              const struct pattern *pattern)
+{
+    AUTO_FREE char *regex = pattern->wildcard ? NULL : regex_for_part(listing, images, pattern);
+    if (regex)
+        return error_usage("no function '%s'; that is a whole name, and the regex '%s' finds a part",
+                           pattern->name, regex);
     struct suggestions near = {0};
     vec_foreach(listed, images)
         functions_suggest(listed->image, pattern->name, &near);
@@ -204,7 +242,7 @@ static struct error *list_pattern(struct listing *listing, const struct listed_i
             return NULL;
         }
     }
-    return listing->has_matched ? NULL : no_match(images, pattern);
+    return listing->has_matched ? NULL : no_match(listing, images, pattern);
 }
 
 struct error *listing_print(const struct listed_images *images, const struct command *command,
