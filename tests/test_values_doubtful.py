@@ -310,6 +310,21 @@ def test_c_arguments_that_move_up_into_dropped_ones(compiler):
     assert call.args["fixed"] in (7, None) and call.args["a"] == 11
 
 
+def test_a_struct_that_may_be_packed_is_found_by_its_later_places():
+    program = build_text("later.c", """
+        struct odd { long n[3]; };
+        struct full { long a, b; __int128 wide[3]; long c, d; };
+        volatile long sink;
+        __attribute__((noipa)) void put(long n) { sink = n; }
+        __attribute__((noipa)) void take(struct odd odd, struct full full, long double last) {
+            put(odd.n[0]); put(full.a); put(full.b); put(full.wide[0]); put(full.wide[0] >> 64);
+            put(full.wide[1]); put(full.wide[1] >> 64); put(full.c); put(last);
+        }
+        int main(void) { take((struct odd){{1}}, (struct full){2, 3, {4, 5, 6}, 7, 8}, 9); }""")
+    [call] = traced(program, "-A", "take")
+    assert call.args["full"] == {"a": 2, "b": 3, "wide": [4, 5, 6], "c": 7, "d": 8}
+
+
 @pytest.mark.parametrize("compiler, dwarf", [("gcc", 5), ("clang", 5), ("clang", 4)])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_structs_that_clang_passes_unlike_gcc(compiler, dwarf, level):

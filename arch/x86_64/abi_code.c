@@ -193,6 +193,23 @@ struct register_fate abi_follow_registers(struct bytes code, size_t from)
     return fate;
 }
 
+/**
+ * Unoptimised code from an old rustc puts a function's address in rax, from the GOT or with a `lea`
+ * that the linker made of that, and calls it. `at` is where that would start.
+ */
+static bool is_call_in_two_steps(struct bytes code, size_t at, file_addr pc, struct departure *out)
+{
+    int32_t distance;
+    const size_t opening = 3, load = opening + sizeof distance, both = load + 2;
+    const uint8_t *bytes = code.data + at;
+    if (at + both > code.len || bytes[0] != 0x48 || (bytes[1] != 0x8b && bytes[1] != 0x8d) ||
+        bytes[2] != 0x05 || bytes[load] != 0xff || bytes[load + 1] != 0xd0)
+        return false;
+    memcpy(&distance, bytes + opening, sizeof distance);
+    *out = (struct departure){pc + at + load + distance, pc + at + both};
+    return true;
+}
+
 uint64_t abi_survey_function(struct bytes code, file_addr pc, departures *out)
 {
     uint64_t written = 0;
@@ -205,7 +222,10 @@ uint64_t abi_survey_function(struct bytes code, file_addr pc, departures *out)
         written |= decoded ? effect_of(decoded).written : 0;
         if (step.flow == FLOW_INDIRECT_CALL || (step.flow == FLOW_INDIRECT_JUMP && step.operand))
             written = all_registers;
-        if (step.flow == FLOW_CALL)
+        struct departure call;
+        if (is_call_in_two_steps(code, at, pc, &call))
+            vec_push(out, call);
+        else if (step.flow == FLOW_CALL)
             vec_push(out, (struct departure){step.target, pc + at + step.length});
         else if (step.flow == FLOW_INDIRECT_CALL && step.operand)
             vec_push(out, (struct departure){step.operand, pc + at + step.length});
@@ -228,7 +248,10 @@ void abi_find_branches(struct bytes code, file_addr pc,
                       ((opcode & 0xf0) == 0x80 && at && code.data[at - 1] == 0x0f);
         int32_t distance;
         bool is_slot = (opcode == 0x15 || opcode == 0x25) && at && code.data[at - 1] == 0xff;
-        if ((is_far || is_slot) && at + 1 + sizeof distance <= code.len) {
+        struct departure call;
+        if (opcode == 0x48 && is_call_in_two_steps(code, at, pc, &call)) {
+            found(context, pc + at, call.target, true);
+        } else if ((is_far || is_slot) && at + 1 + sizeof distance <= code.len) {
             memcpy(&distance, code.data + at + 1, sizeof distance);
             found(context, pc + at, pc + at + 1 + sizeof distance + distance, is_slot);
         } else if (opcode == 0xeb || (opcode & 0xf0) == 0x70) {

@@ -77,7 +77,8 @@ static void try_from(struct readings *readings, size_t index, struct abi_call ca
         return;
     }
     try_place(readings, index, padded, call);
-    if (forks && (type->may_be_packed || readings->doubts_padding))
+    bool is_confirmed = same_places(prototype->parameters[index].later_slot, padded);
+    if (forks && ((type->may_be_packed && !is_confirmed) || readings->doubts_padding))
         try_place(readings, index, packed, packed_call);
 }
 

@@ -179,6 +179,29 @@ static struct location incoming_slots(struct locator *locator)
     return kept;
 }
 
+/** The one place among the arguments on the stack that fits all that the list has there. */
+static struct location later_slot(struct locator *locator)
+{
+    struct piece whole = {PIECE_FRAME, .size = locator->size, .offset = -1};
+    struct expression each;
+    Dwarf_Addr base, end;
+    for (ptrdiff_t at = 0; (at = dwarf_getlocations(&locator->attribute, at, &base, &each.start,
+                                                    &end, &each.ops, &each.count)) > 0;) {
+        struct location parts = interpret(locator, each);
+        for (size_t i = 0; i < parts.count; i++) {
+            const struct piece *part = &parts.pieces[i];
+            if (part->kind != PIECE_FRAME || part->offset < 0)
+                continue;
+            int64_t start = part->offset - (int64_t)part->at;
+            if (start < 0 || (whole.offset >= 0 && start != whole.offset))
+                return location_missing(VALUE_UNKNOWN_PLACE);
+            whole.offset = start;
+        }
+    }
+    return (struct location){arena_copy(locator->arena, &whole, sizeof whole), whole.offset >= 0,
+                             VALUE_UNKNOWN_PLACE};
+}
+
 static bool is_read_only(Dwarf_Die *entry)
 {
     Dwarf_Die type = *entry;
@@ -236,5 +259,8 @@ void parameter_locate(struct debug *debug, const struct function *function, Dwar
             parameter->location = interpret(&locator, expression);
         else if (!is_inlined && locator.unit->llvm_version)
             parameter->location = incoming_slots(&locator);
+        if (!is_inlined && locator.unit->is_gcc && parameter->type->may_be_packed &&
+            parameter->type->alignment > WORD)
+            parameter->later_slot = later_slot(&locator);
     }
 }

@@ -28,7 +28,8 @@ struct parameter {
     const struct ctype *type;
     const struct ctype *shown_as; /* a more telling type for the same bytes, or NULL */
     enum tracking tracking;
-    struct location location; /* at the function's first instruction */
+    struct location location;   /* at the function's first instruction */
+    struct location later_slot; /* on the stack, where gcc has parts of a struct further on */
     bool may_be_assigned; /* that may be where it is after a first statement that needed no code */
 };
 
