@@ -32,7 +32,7 @@ struct builder {
     struct plan *plan;
     struct arena scratch;
     struct draft entry, exit;
-    struct draft *draft; /* the one that items go to now */
+    struct draft *draft;  /* the one that items go to now */
     bool is_in_condition; /* the item that is being added was written there */
     VEC(struct link) links;
     uint32_t string_size;

@@ -274,7 +274,8 @@ static struct error *named(struct builder *builder, const char *name, struct ope
     const char *quoting = builder->is_in_condition ? "; a string goes in double quotes" : "";
     if (builder->has_prototype) {
         AUTO_FREE char *parameters = list_parameters(builder);
-        return error_usage("no parameter or global is called '%s'; %s%s", name, parameters, quoting);
+        return error_usage("no parameter or global is called '%s'; %s%s", name, parameters,
+                           quoting);
     }
     AUTO_FREE char *hint = image_debug_hint(request->function->image);
     return error_usage("no global is called '%s', and its parameters' names are not known; use "

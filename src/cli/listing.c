@@ -205,8 +205,9 @@ static struct error *no_match(const struct listing *listing, const struct listed
 {
     AUTO_FREE char *regex = pattern->wildcard ? NULL : regex_for_part(listing, images, pattern);
     if (regex)
-        return error_usage("no function '%s'; that is a whole name, and the regex '%s' finds a part",
-                           pattern->name, regex);
+        return error_usage(
+            "no function '%s'; that is a whole name, and the regex '%s' finds a part",
+            pattern->name, regex);
     struct suggestions near = {0};
     vec_foreach(listed, images)
         functions_suggest(listed->image, pattern->name, &near);

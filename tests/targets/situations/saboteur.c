@@ -63,15 +63,15 @@ static void pass_syscall(long number, long request)
 }
 
 /* An assembler name of its own frees the wrapper from the prototype in libc's headers. */
-#define WRAP(name, before)                                                           \
+#define WRAP(name, before)                                                                   \
     long wrap_##name(long a, long b, long c, long d, long e, long f, long g) __asm__(#name); \
     long wrap_##name(long a, long b, long c, long d, long e, long f, long g)                 \
-    {                                                                                \
-        static long (*real)(long, ...);                                              \
-        if (!real)                                                                   \
-            real = dlsym(RTLD_NEXT, #name);                                          \
-        before;                                                                      \
-        return real(a, b, c, d, e, f, g);                                               \
+    {                                                                                        \
+        static long (*real)(long, ...);                                                      \
+        if (!real)                                                                           \
+            real = dlsym(RTLD_NEXT, #name);                                                  \
+        before;                                                                              \
+        return real(a, b, c, d, e, f, g);                                                    \
     }
 
 WRAP(syscall, pass_syscall(a, b))
