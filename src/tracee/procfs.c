@@ -166,24 +166,29 @@ bool procfs_schedule(pid_t tid, struct schedule *out)
     return true;
 }
 
-bool procfs_last_ran(pid_t tid, struct processor_time *out)
+static int processor_of(pid_t tid)
 {
     enum {
         FIELDS_FROM_NAME_TO_PROCESSOR = 37
     };
     SCOPED(buffer) struct buffer text = {0};
-    if (!procfs_read(tid, "sched", &text))
+    const char *at = procfs_read(tid, "stat", &text) ? strrchr((char *)text.items, ')') : NULL;
+    for (int i = 0; at && i < FIELDS_FROM_NAME_TO_PROCESSOR; i++)
+        at = strchr(at + 1, ' ');
+    return at ? (int)strtol(at, NULL, 10) : -1;
+}
+
+/* The clocks can be seconds apart, so a thread that moves between the readings gives none. */
+bool procfs_last_ran(pid_t tid, struct processor_time *out)
+{
+    SCOPED(buffer) struct buffer text = {0};
+    out->processor = processor_of(tid);
+    if (out->processor < 0 || !procfs_read(tid, "sched", &text))
         return false;
     char *rest;
     out->nanoseconds = strtoull(field(&text, "\nse.exec_start"), &rest, 10) * MILLISECOND;
     if (*rest != '.')
         return false;
     out->nanoseconds += strtoull(rest + 1, NULL, 10);
-    if (!out->nanoseconds || !procfs_read(tid, "stat", &text))
-        return false;
-    const char *at = strrchr((char *)text.items, ')');
-    for (int i = 0; at && i < FIELDS_FROM_NAME_TO_PROCESSOR; i++)
-        at = strchr(at + 1, ' ');
-    out->processor = at ? (int)strtol(at, NULL, 10) : -1;
-    return at;
+    return out->nanoseconds && processor_of(tid) == out->processor;
 }
