@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import events, info, only, ptracer, strict_json
+from harness import calls, events, info, only, ptracer, strict_json
 from harness.authoring import COROUTINE, LONG, START, Script
 from harness.stories import awkward, drained_in_turns, random_calls, shop
 
@@ -40,6 +40,17 @@ def test_the_tree_shows_durations_and_values(form):
   0.400 us     100 |   handle(path="/b"); /* cut */
  17.000 us     100 | } /* main */ /* cut */
 """
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_calls_that_share_a_time_stamp_keep_their_own_results(form):
+    script = Script()
+    for number, length in enumerate([0, 0, 400]):
+        script.call("step", {"n": number}, 10 + number, own=length)
+    script.store(form=form)
+    assert [(call.args["n"], call.ret) for call in calls()] == [(0, 10), (1, 11), (2, 12)]
+    assert re.findall(r"n=(\d)\) = (\d+)", ptracer("replay").out) == \
+        [("0", "10"), ("1", "11"), ("2", "12")]
 
 
 def test_columns_and_source_positions():

@@ -77,15 +77,21 @@ def only(trace: list[Event], kind: str, fn: str | None = None) -> list[Event]:
 
 
 def _pair(trace: list[Event]) -> list[Call]:
-    """An exit names its entry by its duration, since a coroutine can return on another thread."""
+    """
+    An exit names its entry by its duration, since a coroutine can return on another thread.
+    Calls can share a time stamp, so only those that are open at the exit come into question.
+    """
     def key(event: Event) -> tuple[Any, ...]:
         return event["pid"], event["fn"], event["module"], event["ts"] - event.get("dur", 0)
 
-    found = [Call(event, {}) for event in only(trace, "enter")]
+    found = []
     waiting: dict[tuple[Any, ...], list[Call]] = {}
-    for call in found:
-        waiting.setdefault(key(call.enter), []).append(call)
-    for event in only(trace, "exit"):
+    for event in trace:
+        if event["ev"] == "enter":
+            found.append(Call(event, {}))
+            waiting.setdefault(key(event), []).append(found[-1])
+        if event["ev"] != "exit":
+            continue
         entries = waiting.get(key(event))
         assert entries, f"no entry matches {event}"
         best = max(reversed(entries), key=lambda call: (call.enter["tid"] == event["tid"],
