@@ -23,6 +23,7 @@ struct abi_call {
     uint64_t stack;
     bool lost_integers, lost_vectors, lost_stack; /* after a value whose place is not known */
     bool has_phantom_register;
+    unsigned phantom_vectors; /* taken, though the compiler counts them as free */
 
     /* Of one that is returned through memory. Anyone may read it. */
     struct location result_at_entry;

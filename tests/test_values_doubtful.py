@@ -310,6 +310,50 @@ def test_c_arguments_that_move_up_into_dropped_ones(compiler):
     assert call.args["fixed"] in (7, None) and call.args["a"] == 11
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("members, value", [
+    ("double a, b;", {"a": 1, "b": 2}),
+    ("double a; float b;", {"a": 1, "b": 2}),
+    ("float a, b, c, d;", {"a": 1, "b": 2, "c": 3, "d": 4}),
+    ("long a; double b;", {"a": 1, "b": 2}),
+])
+def test_floats_that_run_out_of_registers_after_a_float128(compiler, level, members, value):
+    program = build_text("split.c", """
+        struct s { MEMBERS };
+        struct odd { long n[3]; };
+        __attribute__((weak))
+        void take(__float128 q, __float128 r, _Complex double c, _Complex double d, double e,
+                  struct odd odd, struct s s, struct s t, double z, long n) {}
+        int main(void) {
+            take(5, 6, 7, 8, 9, (struct odd){{10}}, (struct s){VALUE}, (struct s){VALUE}, 11, 12);
+        }""".replace("MEMBERS", members).replace("VALUE", str(list(value.values()))[1:-1]),
+                         level, compiler=compiler)
+    [call] = traced(program, "-A", "take@s,t,z,n")
+    true = {"s": value, "t": value, "z": 11, "n": 12}
+    # That code loads the padding after a pair of floats, which looks like another convention.
+    is_in_doubt = (compiler, level, len(value)) == ("clang", "-O0", 4)
+    assert is_right_or_unavailable(call.args, true) if is_in_doubt else call.args == true
+
+
+@pytest.mark.parametrize("attribute", ["", "packed"])
+def test_a_wrapper_that_may_be_packed_and_has_no_later_place(attribute):
+    program = build_text("wrapper.c", """
+        struct odd { long n[3]; };
+        struct inner { int a; __int128 wide; long b; };
+        struct __attribute__((ATTRIBUTE)) wrapper { struct inner in; };
+        volatile long sink;
+        __attribute__((noipa)) void put(long n) { sink = n; }
+        __attribute__((weak)) void take(struct odd odd, struct wrapper w, long double last) {
+            put(odd.n[0]); put(w.in.wide); put(w.in.wide >> 64); put(w.in.b); put(last);
+        }
+        int main(void) { take((struct odd){{1}}, (struct wrapper){{2, 3, 4}}, 5); }
+        """.replace("ATTRIBUTE", attribute))
+    [call] = traced(program, "-A", "take@w,last")
+    assert is_right_or_unavailable(call.args["w"], {"in": {"a": 2, "wide": 3, "b": 4}})
+    assert call.args["last"] == 5
+
+
 def test_a_struct_that_may_be_packed_is_found_by_its_later_places():
     program = build_text("later.c", """
         struct odd { long n[3]; };

@@ -292,6 +292,44 @@ static struct location on_stack(struct abi_call *call, const struct ctype *type)
     return call->lost_stack ? location_missing(VALUE_UNKNOWN_PLACE) : place(call, &piece, 1);
 }
 
+/** The size of the float that begins at `offset`: 0 if none does, and -1 if that is in doubt. */
+static int float_at(const struct ctype *type, uint64_t offset)
+{
+    if (offset >= type->size)
+        return 0;
+    if (type->is_vector)
+        return -1;
+    if (type->kind == CTYPE_COMPLEX || type->kind == CTYPE_ARRAY)
+        return type->target->size ? float_at(type->target, offset % type->target->size) : 0;
+    if (type->kind != CTYPE_STRUCT)
+        return type->kind == CTYPE_FLOAT && !offset ? (int)type->size : 0;
+    /* Of members that overlap, LLVM keeps the most aligned, and then the largest. */
+    const struct member *kept = NULL;
+    for (size_t i = 0; i < type->count; i++) {
+        const struct member *member = &type->members[i];
+        const struct ctype *own = member->type;
+        if (!type->is_union && offset - member->bit_offset / 8 >= own->size)
+            continue;
+        if (!kept || own->alignment > kept->type->alignment ||
+            (own->alignment == kept->type->alignment && own->size > kept->type->size))
+            kept = member;
+    }
+    if (!kept)
+        return 0;
+    return kept->bit_size ? -1 : float_at(kept->type, offset - kept->bit_offset / 8);
+}
+
+/** The room that a word of floats has on the stack, or 0 if unknown. LLVM makes a pair a vector. */
+static uint64_t float_slot(const struct ctype *type, uint64_t offset)
+{
+    if (type->kind == CTYPE_FLOAT || type->is_vector)
+        return round_up(type->size, ABI_WORD);
+    int first = float_at(type, offset), second = float_at(type, offset + sizeof(float));
+    if (first == sizeof(double) || (first == sizeof(float) && !second))
+        return ABI_WORD;
+    return first == sizeof(float) && second == sizeof(float) ? 2 * ABI_WORD : 0;
+}
+
 /* Words that have no register left go on the stack one by one. */
 static struct location word_by_word(struct abi_call *call, const struct ctype *type,
                                     const struct classes *classes)
@@ -304,13 +342,16 @@ static struct location word_by_word(struct abi_call *call, const struct ctype *t
             continue;
         struct piece *piece = &pieces[count++];
         *piece = word_piece(type, classes, word);
-        if (class == CLASS_SSE) {
+        if (class == CLASS_SSE && call->vectors < VECTOR_ARGUMENTS) {
             piece->reg = XMM0 + call->vectors++;
-        } else if (call->integers < COUNT(integer_arguments)) {
+        } else if (class == CLASS_INTEGER && call->integers < COUNT(integer_arguments)) {
             piece->reg = integer_arguments[call->integers++];
         } else {
+            uint64_t slot = class == CLASS_SSE ? float_slot(type, piece->at) : ABI_WORD;
+            call->phantom_vectors -= class == CLASS_SSE;
+            call->lost_stack |= !slot;
             piece->kind = PIECE_FRAME;
-            piece->offset = take_stack(call, piece->size, ABI_WORD).offset;
+            piece->offset = take_stack(call, slot, slot).offset;
             count -= call->lost_stack;
         }
     }
@@ -355,8 +396,11 @@ struct location abi_next(struct abi_call *call, const struct ctype *type)
         return location_missing(VALUE_UNKNOWN_PLACE);
     }
     unsigned left = COUNT(integer_arguments) - call->integers;
-    if (call->vectors + vectors > VECTOR_ARGUMENTS)
+    /* Old clang does not count a __float128's register, and so splits what no longer fits. */
+    bool is_uncounted = call->dialect == ABI_OLD_CLANG && is_quad_float(type);
+    if (call->vectors + vectors > VECTOR_ARGUMENTS + (is_uncounted ? 0 : call->phantom_vectors))
         return by_rust && integers + vectors > 1 ? lose_track(call) : on_stack(call, type);
+    call->phantom_vectors += is_uncounted;
     if (integers <= left || (by_rust && !is_wide_integer(type)))
         return word_by_word(call, type, &classes);
     if (by_rust)
