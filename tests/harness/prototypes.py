@@ -252,9 +252,19 @@ def _at(value: Any, path: Keys) -> Any:
     return value
 
 
+def _looks_the_same_packed(kind: Type) -> bool:
+    """A mere wrapper of a struct that is aligned to 16. Packed, it would start a word earlier."""
+    return (kind.kind == "struct" and [part.kind for _, part in kind.parts] == ["struct"]
+            and any(leaf.bits == 128 or leaf.name in ("long double", "__float128")
+                    for _, _, leaf in kind.leaves("")))
+
+
 def _must_be_known(function: Function, variable: Variable, flags: list[str]) -> bool:
-    """Whether the compiler has to pass it as the calling convention says."""
+    """Whether the compiler has to pass it as the calling convention says, and that settles it."""
     if function.linkage == "inline":
+        return False
+    is_parameter = variable is not function.result
+    if is_parameter and "-O0" not in flags and _looks_the_same_packed(variable.type):
         return False
     is_used = variable.use not in IGNORING_USES
     return (function.linkage == "weak" or "-O0" in flags
